@@ -1,0 +1,57 @@
+"""Reverse-mode differentiation: visit the nodes from last to first and apply the chain rule at each."""
+
+from __future__ import annotations
+
+from operator import attrgetter
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .value import Value
+
+NO_GRAD = float("0")  # a zero with an identity of its own, so that draw can tell "none yet" from 0
+
+by_age = attrgetter("_serial")
+
+
+def ancestors(*roots: Value) -> list[Value]:
+    """The roots and everything they were computed from, each once, in the order they were made."""
+    seen = set(roots)
+    nodes = list(seen)
+    for node in nodes:  # the list grows as we go, so depth needs no recursion
+        a, b = node._a, node._b
+        if a is None:
+            continue
+        if type(a) is tuple:
+            fresh = set(a) - seen
+            seen |= fresh
+            nodes += fresh
+            continue
+        if a not in seen:
+            seen.add(a)
+            nodes.append(a)
+        if b is not None and b not in seen:
+            seen.add(b)
+            nodes.append(b)
+    nodes.sort(key=by_age)
+    return nodes
+
+
+def backward(root: Value) -> None:
+    """At every node: input.grad += node.grad × the node's slope by that input."""
+    inner = [node for node in ancestors(root) if node._a is not None]
+    for node in inner:
+        node.grad = 0.0
+    root.grad += 1.0
+    # `g and slope and g * slope` is ops.chain, spelled out because a call would double the time.
+    for node in reversed(inner):
+        g, a, b = node.grad, node._a, node._b
+        if b is not None:
+            da, db = node.op.slopes(node._out, node._x, node._y)
+            a.grad += g and da and g * da
+            b.grad += g and db and g * db
+        elif type(a) is not tuple:
+            da = node.op.slopes(node._out, node._x)
+            a.grad += g and da and g * da
+        else:
+            for v, slope in zip(a, node.op.partials(node._out, *node._x), strict=True):
+                v.grad += g and slope and g * slope
