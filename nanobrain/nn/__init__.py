@@ -1,0 +1,1 @@
+"""Modules, losses, optimisers and model files, built on the core."""

@@ -1,0 +1,194 @@
+"""Neuron, Layer and MLP."""
+
+import math
+import operator
+import random
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from ..core import functions, ops
+from ..core.value import Value, as_value, listed
+from .module import Module
+
+Activation = str | Callable[[Value], Value]
+Seed = int | random.Random | None
+
+ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
+    "linear": operator.pos,
+    "sigmoid": Value.sigmoid,
+    "tanh": Value.tanh,
+    "relu": Value.relu,
+    "leaky_relu": Value.leaky_relu,
+    "softplus": Value.softplus,
+}
+_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+class Neuron(Module):
+    """a = activation(z), where z = Σ wᵢxᵢ + b. The activation is a name or a function of one Value."""
+
+    def __init__(
+        self,
+        n_inputs: int,
+        activation: Activation = "sigmoid",
+        *,
+        seed: Seed = None,
+        _place: tuple[int, int] = (0, 0),
+    ) -> None:
+        self.activation = _resolve(activation)
+        self._place = layer, position = _place  # counted from 1; 0 for a neuron or layer that stands alone
+        index = subscript(position) if position else ""
+        level = f"⁽{str(layer).translate(_SUPERSCRIPTS)}⁾" if layer else ""
+        self._z_label, self._a_label = f"z{index}{level}", f"a{index}{level}"
+
+        # Uniform weights whose variance keeps the signal's size from layer to layer: 2/n where the
+        # activation discards half of it (He), otherwise 1/n (LeCun).
+        gain = 2 if self.activation in ("relu", "leaky_relu", "softplus") else 1
+        limit = math.sqrt(3 * gain / positive("n_inputs", n_inputs))
+        draw, stem = _generator(seed).random, f"w{index}," if index else "w"
+        self.w = [Value(limit * (2 * draw() - 1), label=f"{stem}{i}{level}") for i in _subscripts(n_inputs)]
+        self.b = Value(0.0, label=f"b{index}{level}")
+
+    def __call__(self, x: Iterable[Value | float]) -> Value:
+        row = x if type(x) is _Row else as_row(x)
+        if len(row) != len(self.w):
+            raise ValueError(f"this neuron takes {len(self.w)} inputs, but the row has {len(row)}")
+        weighted = Value._record(ops.dot, (*self.w, *row))
+        z = weighted + self.b
+        activate = ACTIVATIONS[self.activation] if isinstance(self.activation, str) else self.activation
+        a = activate(z)
+        if not isinstance(a, Value):
+            a = as_value(a)
+        if a._serial > z._serial and not a.label:
+            a.label = self._a_label
+        z.label = self._z_label
+        weighted._neuron = z._neuron = a._neuron = self._place
+        return a
+
+    def __repr__(self) -> str:
+        return f"Neuron({len(self.w)}, {self.activation!r})"
+
+
+class Layer(Module):
+    """Neurons that share their inputs. It always returns a list."""
+
+    def __init__(
+        self,
+        n_inputs: int,
+        n_neurons: int,
+        activation: Activation = "relu",
+        *,
+        seed: Seed = None,
+        _depth: int = 0,
+    ) -> None:
+        generator = _generator(seed)
+        self.neurons = [
+            Neuron(n_inputs, activation, seed=generator, _place=(_depth, j + 1))
+            for j in range(positive("n_neurons", n_neurons))
+        ]
+
+    def __call__(self, x: Iterable[Value | float]) -> list[Value]:
+        row = as_row(x)
+        return [neuron(row) for neuron in self.neurons]
+
+    def __repr__(self) -> str:
+        first = self.neurons[0]
+        return f"Layer({len(first.w)}, {len(self.neurons)}, {first.activation!r})"
+
+
+class MLP(Module):
+    """Layers of the given sizes. One output comes back as a Value, several as a list."""
+
+    def __init__(
+        self,
+        n_inputs: int,
+        sizes: Sequence[int],
+        activation: Activation = "relu",
+        output: Activation = "linear",
+        *,
+        seed: Seed = None,
+    ) -> None:
+        widths = [n_inputs, *listed(sizes, "MLP's sizes")]
+        activations = [_resolve(activation)] * (len(widths) - 2) + [output]
+        generator = _generator(seed)
+        self.layers = [
+            Layer(widths[i], widths[i + 1], f, seed=generator, _depth=i + 1)
+            for i, f in enumerate(activations)
+        ]
+
+    def __call__(self, x: Iterable[Value | float]) -> Any:
+        signal: Any = x
+        for layer in self.layers:
+            signal = layer(signal)
+        return signal[0] if len(signal) == 1 else signal
+
+    def __repr__(self) -> str:
+        return f"MLP({', '.join(map(repr, self.layers))})"
+
+
+def neurons_by_layer(model: Any) -> list[list[Neuron]]:
+    """The neurons of a Neuron, a Layer or an MLP."""
+    if isinstance(model, MLP):
+        return [layer.neurons for layer in model.layers]
+    if isinstance(model, Layer):
+        return [model.neurons]
+    if isinstance(model, Neuron):
+        return [[model]]
+    raise TypeError(f"expected a Neuron, a Layer or an MLP, got {type(model).__name__}")
+
+
+def is_stock(model: Any) -> bool:
+    """Whether the model is nanobrain's own code throughout, with no subclass or custom activation in it."""
+    if type(model) is MLP:
+        return all(map(is_stock, model.layers))
+    if type(model) is Layer:
+        return all(map(is_stock, model.neurons))
+    return type(model) is Neuron and isinstance(model.activation, str)
+
+
+class _Row(list[Value]):
+    """Inputs that are Values already, so that a layer's neurons need not each check them."""
+
+
+def as_row(x: Any, name: str = "x") -> list[Value]:
+    """The items of x as Values. Numbers become inputs labelled x₁, x₂ and so on."""
+    items = listed(x, "a model")
+    return _Row(
+        [as_value(v, ops.INPUT, name + i) for v, i in zip(items, _subscripts(len(items)), strict=True)]
+    )
+
+
+def positive(name: str, number: Any) -> int:
+    """The number as an int, or an error that names the setting."""
+    if isinstance(number, bool) or not hasattr(number, "__index__") or number < 1:
+        raise ValueError(f"{name} must be a whole number of at least 1, got {number!r}")
+    return int(number)
+
+
+def subscript(n: int) -> str:
+    return str(n).translate(_SUBSCRIPTS)
+
+
+@lru_cache(maxsize=32)
+def _subscripts(n: int) -> list[str]:
+    return [subscript(i + 1) for i in range(n)]
+
+
+def _generator(seed: Seed) -> random.Random:
+    if isinstance(seed, random.Random):
+        return seed
+    return random.Random(random.getrandbits(64) if seed is None else operator.index(seed))
+
+
+def _resolve(activation: Activation) -> Activation:
+    """The activation's name if it is a built-in one, so that `nb.tanh` saves like "tanh"."""
+    if isinstance(activation, str) and activation in ACTIVATIONS:
+        return activation
+    if not callable(activation):
+        raise ValueError(f"unknown activation {activation!r}; use a function or one of {list(ACTIVATIONS)}")
+    for name, method in ACTIVATIONS.items():
+        if activation in (method, getattr(ops, name, None), getattr(functions, name, None)):
+            return name
+    return activation
