@@ -1,0 +1,1 @@
+"""Checking gradients, and putting them into words."""

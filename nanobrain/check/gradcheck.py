@@ -1,0 +1,116 @@
+"""`gradcheck`: the engine's gradients beside finite differences, and beside a student's answer."""
+
+import math
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.ieee import is_real
+from ..core.value import Value, as_value, listed
+from .record import Record
+from .report import Entry, Report, automatic, close
+from .slips import likely_slip
+
+ABSOLUTE, RELATIVE = 1e-8, 1e-5
+
+
+def gradcheck(f: Callable[[Any], Any], at: Any, expected: Callable[[Any], Any] | None = None) -> Report:
+    """Compare f's automatic gradient with finite differences and, if given, with `expected(at)`.
+
+    If `at` is a number, f takes one Value; if it is a sequence, f takes a sequence of Values. `at` may also
+    hold Values, such as `model.parameters()`, which f may then use directly. They are left as they were.
+    """
+    single = isinstance(at, Value) or is_real(at)
+    given = [at] if single else listed(at, "gradcheck")
+    xs = [
+        x if isinstance(x, Value) else Value(x, label="x" if single else f"x[{i}]")
+        for i, x in enumerate(given)
+    ]
+    if any(x.inputs for x in xs):
+        raise ValueError("gradcheck varies leaves only; pass v.data for a Value that was computed")
+
+    def run() -> Value:
+        y = f(xs[0] if single else list(xs) if hasattr(f, "parameters") else np.array(xs, object))
+        outputs = np.ravel(np.array(y, object))
+        if len(outputs) != 1:
+            raise ValueError(f"gradcheck needs one output, but f gave {len(outputs)}; sum them or pick one")
+        return as_value(outputs[0])
+
+    y = run()
+    claims = [] if expected is None else [as_value(g).data for g in np.ravel(np.array(expected(at), object))]
+    if expected is not None and len(claims) != len(xs):
+        raise ValueError(f"expected(at) gave {len(claims)} numbers for {len(xs)} inputs")
+    entries = []
+    for i, (x, g) in enumerate(zip(xs, automatic(y, xs), strict=True)):
+        measured = _measure(run, x, y.data)
+        entry = _judge(x.label or f"x[{i}]", g, measured)
+        if claims:
+            right = close(claims[i], g, ABSOLUTE, RELATIVE) or measured.spans(claims[i])
+            note = (
+                entry.note if right or not entry.ok else likely_slip(Record(y, "gradcheck"), x, g, claims[i])
+            )
+            error = (
+                entry.error if right and measured.kink else float(np.max([entry.error, abs(claims[i] - g)]))
+            )
+            entry = Entry(entry.name, (*entry.numbers, claims[i]), error, entry.ok and right, note)
+        entries.append(entry)
+    return Report(("automatic", "finite difference", "expected")[: 3 if claims else 2], entries)
+
+
+class Measurement(NamedTuple):
+    doubt: float  # how far off the slope may be
+    slope: float
+    kink: tuple[float, ...] = ()  # the slopes on the left and the right, where they differ
+
+    def spans(self, g: float) -> bool:
+        """Whether there is a kink, and g lies between its slopes."""
+        margin = ABSOLUTE + RELATIVE * abs(g)
+        return bool(self.kink) and min(self.kink) - margin <= g <= max(self.kink) + margin
+
+
+def _judge(name: str, g: float, measured: Measurement) -> Entry:
+    numbers, error = (g, measured.slope), abs(g - measured.slope)
+    if measured.kink:
+        note = "a kink, with slope {:.4g} on the left and {:.4g} on the right".format(*measured.kink)
+        return Entry(name, numbers, 0.0 if measured.spans(g) else error, measured.spans(g), note)
+    ok = close(g, measured.slope, ABSOLUTE, RELATIVE)
+    unsure = not ok and error <= measured.doubt < math.inf
+    return Entry(
+        name, numbers, error, ok, "or right: rounding hides the slope from finite differences" * unsure
+    )
+
+
+def _measure(run: Callable[[], Value], x: Value, y: float) -> Measurement:
+    """dy/dx by central differences, with the step that leaves the least doubt."""
+    x0 = x.data
+
+    def probe(h: float) -> tuple[Measurement, float]:
+        # Differences over h and h/2 combine to cancel their leading error (Richardson).
+        sides = []
+        for step in (-h, h, -h / 2, h / 2):
+            x.data = x0 + step
+            sides.append((run().data - y) / (x.data - x0) if x.data != x0 else math.nan)
+        wide, narrow = (sides[0] + sides[1]) / 2, (sides[2] + sides[3]) / 2
+        left, right = 2 * sides[2] - sides[0], 2 * sides[3] - sides[1]
+        doubt = abs(wide - narrow) + 4 * sys.float_info.epsilon * abs(y) / h
+        return Measurement(doubt, (4 * narrow - wide) / 3, (left, right)), abs(right - left)
+
+    best = Measurement(math.inf, math.nan)
+    scale = max(abs(x0), 1.0)
+    steps = [scale * 10.0**-k for k in (4, 6, 8, 2, 10, 12)] + [abs(x0) * 1e-4] * (1e-300 < abs(x0) < 1)
+    kinks = []
+    try:
+        for h in steps:
+            found, jump = probe(h)
+            if found.doubt + jump < best.doubt:
+                best = Measurement(found.doubt + jump, found.slope)
+            if best.doubt < (ABSOLUTE + RELATIVE * abs(best.slope)) / 10:
+                return best
+            if jump > 100 * found.doubt and jump > ABSOLUTE:  # a curve's jump shrinks with h; a kink's stays
+                kinks.append((h, found))
+    finally:
+        x.data = x0
+    sharp = [found for h, found in kinks if h <= scale * 1e-6]
+    return sharp[0] if sharp and best.doubt > ABSOLUTE + RELATIVE * abs(best.slope) else best
