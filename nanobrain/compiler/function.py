@@ -1,0 +1,129 @@
+"""`compile`: a Python function of Values as a fast function of numbers, with its derivatives."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..core.value import as_value
+from .layout import Array
+from .lower import Lowered
+from .machine import Evaluator, precision_of
+from .snapshot import Snapshot
+from .tape import Step, listing
+from .trace import trace
+
+
+def compile(f: Callable[[Any], Any], *, precision: str = "float64") -> "Compiled":
+    """Compile f, which takes one sequence of Values and returns a Value or several.
+
+    Leaf Values that f closes over are read afresh at each call. Plain numbers are frozen now.
+    """
+    return Compiled(f, precision)
+
+
+class Compiled:
+    """A compiled function. Each method takes one point, or a 2-D batch with a point in each row."""
+
+    def __init__(self, f: Callable[[Any], Any], precision: str) -> None:
+        if not callable(f):
+            raise TypeError(f"compile takes a function or a model, got {type(f).__name__}")
+        self._f, self._dtype = f, precision_of(precision)
+        self._frozen = Snapshot([f])
+        self._frozen.held = [entry for entry in self._frozen.held if not entry[0].is_generator]
+        self._lowered: dict[int, Lowered] = {}  # by the length of a point
+        self._evaluators: dict[tuple[int, str], Evaluator] = {}
+        self._lock = threading.Lock()
+
+    def __call__(self, x: Any) -> Any:
+        """f(x): a float or an array, with one more axis in front for a batch."""
+        points, single = self._points(x)
+        out = self._run("value", points)
+        out = out.reshape(len(points), *self._lowered[points.shape[1]].trace.shape)
+        return out if not single else out[0] if out.ndim > 1 else float(out[0])
+
+    def value_and_grad(self, x: Any) -> tuple[Any, Array]:
+        """f(x) and its gradient, as `scipy.optimize.minimize(..., jac=True)` wants them."""
+        points, single = self._points(x)
+        out = self._run("gradient", points)
+        return (float(out[0, 0]), out[0, 1:]) if single else (out[:, 0], out[:, 1:])
+
+    def jacobian(self, x: Any) -> Array:
+        """The derivative of each output (first axes) by each input (last axis)."""
+        points, single = self._points(x)
+        lowered, (count, n) = self._lower(points), points.shape
+        if lowered.checked:
+            self._run("value", points)
+        # Each sample carries one direction, so go forward if there are fewer inputs, else in reverse.
+        directions = min(n, len(lowered.outputs))
+        seeds = np.tile(np.eye(directions, dtype=self._dtype), (count, 1))
+        out = self._evaluator("jacobian", points)(np.repeat(points, directions, axis=0), seeds)
+        out = out.reshape(count, directions, -1)
+        out = (out.transpose(0, 2, 1) if directions == n else out).reshape(count, *lowered.trace.shape, n)
+        return out[0] if single else out
+
+    def __repr__(self) -> str:
+        title = f"compiled {getattr(self._f, '__name__', type(self._f).__name__)}"
+        if not self._lowered:
+            return f"{title}: call it once, so that it knows the length of x, to see its tape"
+        lowered = [*self._lowered.values()][-1]
+        steps = _steps(lowered, "value")
+        return f"{title}: {len(steps):,} steps\n{listing(steps)}"
+
+    def _points(self, x: Any) -> tuple[Array, bool]:
+        given = np.asarray(x)
+        if given.dtype.kind not in "biuf" or given.ndim not in (1, 2) or not given.size:
+            raise ValueError(
+                "a compiled function takes a sequence of plain numbers, or a 2-D batch of them; "
+                f"got {given.dtype} of shape {given.shape}"
+            )
+        points = np.ascontiguousarray(given, self._dtype)
+        return (points[None], True) if given.ndim == 1 else (points, False)
+
+    def _run(self, mode: str, points: Array) -> Array:
+        out = self._evaluator(mode, points)(points)
+        if self._lowered[points.shape[1]].checked:
+            for point in points[np.isnan(out[:, 0])]:  # an argument out of range shows as nan
+                self._call([as_value(v) for v in point.tolist()])
+        return out
+
+    def _call(self, values: list[Any]) -> Any:
+        """A model gets a list, as in `fit`. A function gets an array, as from SciPy."""
+        return self._f(values if hasattr(self._f, "parameters") else np.array(values, object))
+
+    def _lower(self, points: Array) -> Lowered:
+        n = points.shape[1]
+        with self._lock:
+            if n not in self._lowered:
+                thaw = self._frozen.rewind()
+                try:
+                    self._lowered[n] = Lowered(trace(self._call, [points[0].tolist()], [self._f]))
+                finally:
+                    thaw()
+            return self._lowered[n]
+
+    def _evaluator(self, mode: str, points: Array) -> Evaluator:
+        key = points.shape[1], mode
+        if key not in self._evaluators:
+            lowered = self._lower(points)
+            with self._lock:
+                self._evaluators[key] = Evaluator(_steps(lowered, mode), self._dtype)
+        return self._evaluators[key]
+
+
+def _steps(lowered: Lowered, mode: str) -> list[Step]:
+    tape, xs, results = lowered.tape, lowered.trace.rows[0], lowered.outputs
+
+    def gradient(seeds: Any) -> list[int]:
+        grads = lowered.reverse(seeds, xs)
+        return [grads.get(x, tape.number(0.0)) for x in xs]
+
+    if mode == "gradient":
+        if len(results) != 1:
+            raise ValueError(f"value_and_grad needs one output, but f has {len(results)}; use jacobian")
+        results = [*results, *gradient([tape.number(1.0)])]
+    elif mode == "jacobian":
+        seeds = tape.add("input", min(len(xs), len(results)), (), 1)
+        results = lowered.forward_mode(seeds) if len(seeds) == len(xs) else gradient(seeds)
+    return lowered.finish(Step("output", (), results))

@@ -1,0 +1,154 @@
+"""Running a program: its memory, its threads, and the call into machine code."""
+
+import ctypes
+import os
+import threading
+from typing import Any
+
+import numpy as np
+
+from . import isa
+from .assemble import Program, spaced
+from .layout import Array, Layout, round_up
+from .native import cache
+from .tape import Step
+
+# A block of samples should keep its registers in the first-level cache if it can, else in the second.
+SMALL_BLOCK, LARGE_BLOCK, MOST_LANES = 40 * 1024, 640 * 1024, 256
+# Costs are rough counts of cycles. A thread must get this much between two meetings, and in all.
+WORTH_A_MEETING, WORTH_A_THREAD = 20_000, 600_000
+BRIEF = 30_000_000  # a call this short may hold up Ctrl-C
+
+
+def precision_of(name: Any) -> np.dtype[Any]:
+    if name not in ("float64", "float32"):
+        raise ValueError(f'precision must be "float64" or "float32", got {name!r}')
+    return np.dtype(str(name))
+
+
+def vector_of(dtype: np.dtype[Any]) -> int:
+    """How many numbers fit in one of the processor's vectors."""
+    return cache.vector_bytes() // dtype.itemsize
+
+
+def aligned(size: int, dtype: Any) -> Array:
+    """Zeros that start on a cache line."""
+    raw = np.zeros(size + 64, dtype)
+    start = -address(raw) % 64 // raw.itemsize
+    return raw[start : start + size]
+
+
+def address(array: Array) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
+def cores() -> int:
+    """The processors to use. OMP_NUM_THREADS limits them, which is how joblib shares a machine out."""
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(usable, int(limit) if limit.isdigit() else 8))
+
+
+class Machine:
+    """A program with the memory to run it on batches of up to `batch` rows, `repeats` times."""
+
+    def __init__(self, program: Program, dtype: np.dtype[Any], batch: int, repeats: int = 1) -> None:
+        self.routine = cache.routine(dtype.name)
+        self.vector = vector = program.layout.vector
+        self.cost_per_vector = program.cost
+        cost = self.cost(batch)
+        shares = min(cost // WORTH_A_MEETING, cost * repeats // WORTH_A_THREAD, batch // (2 * vector))
+        self.threads = min(shares, cores()) if shares > 1 else 1
+
+        grain = max(vector, 8)  # transposing works on 8×8 tiles
+        per_lane = (program.rows + program.scratch_width) * dtype.itemsize
+        lanes = SMALL_BLOCK // per_lane
+        if lanes < 6 * vector or program.weights * dtype.itemsize > SMALL_BLOCK:
+            lanes = max(LARGE_BLOCK // per_lane, 4 * vector)
+        share = -(-batch // self.threads)
+        blocks = -(-share // min(lanes, MOST_LANES))
+        lanes = round_up(-(-share // blocks), grain)
+
+        stride = spaced(lanes, vector)
+        memory_size = round_up(program.rows * stride + lanes * program.scratch_stride, 64)
+        if memory_size >= 2**31:
+            raise MemoryError(f"this program keeps {program.rows:,} numbers per sample, too many to compile")
+        code, tables = program.encode(stride, lanes)
+        self.signals = np.zeros(isa.SIGNALS, np.int64)
+        self.job = isa.Job(
+            n_instructions=len(code), lanes=lanes, memory_size=memory_size, threads=self.threads
+        )
+        self._arrays: dict[str, Array] = {}
+        memory, offsets = aligned(self.threads * memory_size, dtype), aligned(self.threads * lanes, np.int64)
+        self.bind(code=code, tables=tables, memory=memory, offsets=offsets, signals=self.signals)
+        self.job.yield_cpu = cache.yield_cpu()
+
+    def cost(self, rows: int) -> int:
+        return self.cost_per_vector * -(-rows // self.vector)
+
+    def bind(self, **arrays: Array) -> None:
+        """Point the job at these arrays, which must be contiguous, and keep them alive."""
+        for name, array in arrays.items():
+            if self._arrays.get(name) is not array:
+                setattr(self.job, name, address(array))
+                self._arrays[name] = array
+
+    def release(self, *names: str) -> None:
+        for name in names:
+            self._arrays.pop(name, None)
+
+    def launch(self, cost: int) -> None:
+        """Run the job. Long ones run in other threads, so that this one is free to hear Ctrl-C."""
+        job = ctypes.addressof(self.job)
+        self.signals[:] = 0
+        if self.threads == 1 and cost < BRIEF:
+            self.routine(job, 0)
+            return
+        own = 1 if cost < BRIEF else 0
+        done = [threading.Event() for _ in range(self.threads)]
+
+        def work(thread: int) -> None:
+            self.routine(job, thread)
+            done[thread].set()
+
+        workers = [threading.Thread(target=work, args=(t,)) for t in range(own, self.threads)]
+        try:
+            for worker in workers:
+                worker.start()
+            if own:
+                work(0)
+            for event in done:
+                while not event.wait(0.1):  # on Windows, a wait with no time limit is deaf to Ctrl-C
+                    pass
+        finally:
+            self.signals[isa.STOP] = 1
+            for worker in workers:
+                if worker.is_alive():
+                    worker.join()
+
+
+class Evaluator:
+    """Runs steps that end in an `output` step on rows of data. Threads may share one."""
+
+    def __init__(self, steps: list[Step], dtype: np.dtype[Any]) -> None:
+        self.dtype, self.width = dtype, len(steps[-1].ins)
+        self.layout = Layout(vector_of(dtype))
+        self.program = Program(steps, self.layout)
+        self.weights = aligned(self.layout.size, dtype)
+        self.layout.write_numbers(self.weights)
+        self._machine: tuple[int, Machine] | None = None
+        self._lock = threading.Lock()
+
+    def __call__(self, x: Array, y: Array | None = None) -> Array:
+        n = len(x)
+        out = np.empty((n, self.width), self.dtype)
+        with self._lock:
+            if self._machine is None or self._machine[0] != n:
+                self._machine = n, Machine(self.program, self.dtype, n)
+            machine = self._machine[1]
+            self.layout.read_leaves(self.weights)
+            machine.bind(weights=self.weights, x=x, out=out, **({} if y is None else {"y": y}))
+            machine.job.n_rows = machine.job.batch = n
+            machine.launch(machine.cost(n))
+            machine.release("x", "y", "out")
+        return out

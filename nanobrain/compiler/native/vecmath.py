@@ -1,0 +1,150 @@
+"""The primitive ops on vectors. The C library's exp, log, tanh, sin and cos take one number at a time.
+
+Each function moves its argument into a short interval, where a Taylor series is good to the last digit or two.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+from ...core import ops
+from ...core.op import Op
+from ..rules import Formula
+from .simd import I32, REALS, Vec
+
+LN2 = Fraction("0.6931471805599453094172321214581765680755")
+HALF_PI = Fraction("1.57079632679489661923132169163975144209858469968755")
+MANTISSA, BIAS = {64: 52, 32: 23}, {64: 1023, 32: 127}
+
+
+def apply(op: Op, *xs: Vec) -> Vec:
+    """Any op on vectors: a primitive directly, and every other by its value rule in the op table."""
+    if op in PRIMITIVES:
+        return PRIMITIVES[op](*xs)
+    return Formula(op.value, len(xs), op.name).replay(xs, apply, xs[0].like)[0]
+
+
+def exp(x: Vec) -> Vec:
+    limit = 760.0 if x.bits == 64 else 110.0  # past this the answer is 0 or inf anyway
+    k, rest = _exp_parts(_clamp(x, limit))
+    half = k >> 1  # scaling in two halves reaches subnormal numbers and inf
+    scale = _two_to(half)
+    return rest.times_plus(scale, scale) * _two_to(k - half)
+
+
+def tanh(x: Vec) -> Vec:
+    size = abs(x)
+    k, rest = _exp_parts((size > 20.0).choose(40.0, size + size))
+    scale = _two_to(k)
+    grown = rest.times_plus(scale, scale - 1.0)  # exp(2|x|) − 1, with no cancellation near 0
+    return (grown / (grown + 2.0)).call("copysign", x)
+
+
+def log(x: Vec) -> Vec:
+    mantissa, bias = MANTISSA[x.bits], BIAS[x.bits]
+    subnormal = x < 2.0 ** (1 - bias)
+    bits = subnormal.choose(x * 2.0**mantissa, x).reinterpret()
+    k = (bits - x.like(math.sqrt(0.5)).reinterpret()) >> mantissa
+    m = (bits - (k << mantissa)).reinterpret()  # x = m·2ᵏ, with √½ ≤ m < √2
+    s = (m - 1.0) / (m + 1.0)  # log m = 2(s + s³/3 + s⁵/5 + …)
+    series = _polynomial(s * s, [2 / (2 * n + 3) for n in range(10 if x.bits == 64 else 4)])
+    exponent = k.cast("trunc", I32).cast("sitofp", x.element) - subnormal.choose(x.like(mantissa), 0.0)
+    result = exponent.times_plus(float(LN2), (s * s * s).times_plus(series, s + s))
+    edge = x.equals(0.0).choose(-math.inf, (x < 0.0).choose(math.nan, x))
+    return ((x > 0.0) & (x < math.inf)).choose(result, edge)
+
+
+def log1p(x: Vec) -> Vec:
+    u = x + 1.0
+    lost = (x - (u - 1.0)) / u  # what rounding took from 1 + x, times the slope of log
+    return x.equals(0.0).choose(x, log(u) + lost.is_nan().choose(0.0, lost))
+
+
+def _wave(name: str, quarter_turns: int, given: Vec) -> Vec:
+    x = given.to_precision(REALS["float64"])
+    k, r = _reduce(x, HALF_PI, pieces=3)
+    r2, terms = r * r, 8 if given.bits == 64 else 5
+    sine = (r * r2).times_plus(
+        _polynomial(r2, [(-1) ** (n + 1) / math.factorial(2 * n + 3) for n in range(terms)]), r
+    )
+    cosine = r2.times_plus(
+        _polynomial(r2, [(-1) ** (n + 1) / math.factorial(2 * n + 2) for n in range(terms)]), 1.0
+    )
+    k = k + quarter_turns
+    near = (k & 1).equals(0).choose(x.equals(0.0).choose(x, sine), cosine)
+    near = (near.reinterpret() ^ ((k & 2) << 62)).reinterpret()
+
+    builder, before = x.builder, x.builder.block
+    with builder.if_then((abs(x) > 1e6).any(), likely=False):  # too far out to reduce exactly
+        far, detour = x.call(name), builder.block
+    result = builder.phi(x.value.type)
+    result.add_incoming(near.value, before)
+    result.add_incoming(far.value, detour)
+    return Vec(builder, result).to_precision(given.element)
+
+
+def _exp_parts(x: Vec) -> tuple[Vec, Vec]:
+    """k and rest, with exp(x) = 2ᵏ·(1 + rest)."""
+    k, r = _reduce(x, LN2, pieces=2)
+    series = _polynomial(r, [1 / math.factorial(n) for n in range(2, 14 if x.bits == 64 else 8)])
+    return k, (r * r).times_plus(series, r)
+
+
+def _reduce(x: Vec, period: Fraction, pieces: int) -> tuple[Vec, Vec]:
+    """The integer k nearest to x/period, and x − k·period."""
+    magic = x.like(1.5 * 2.0 ** MANTISSA[x.bits])  # adding this leaves the nearest integer in the low bits
+    shifted = x.times_plus(float(1 / period), magic)
+    k, grain = shifted - magic, Fraction(1)
+    for i in range(pieces):  # pieces with few digits, so that k times each is exact
+        grain /= 2**32 if x.bits == 64 else 2**14
+        piece = period if i == pieces - 1 else round(period / grain) * grain
+        x, period = k.times_plus(-float(piece), x), period - piece
+    return shifted.reinterpret() - magic.reinterpret(), x
+
+
+def _polynomial(x: Vec, coefficients: Sequence[Any]) -> Vec:
+    """By Estrin's scheme, whose multiplications do not wait for one another as Horner's do."""
+    terms = list(coefficients)
+    while len(terms) > 1:
+        pairs = [x.times_plus(high, low) for low, high in zip(terms[::2], terms[1::2], strict=False)]
+        terms, x = pairs + terms[2 * len(pairs) :], x * x
+    return x.like(terms[0])
+
+
+def _two_to(k: Vec) -> Vec:
+    return ((k + BIAS[k.bits]) << MANTISSA[k.bits]).reinterpret()
+
+
+def _clamp(x: Vec, limit: float) -> Vec:
+    x = (x > limit).choose(limit, x)
+    return (x < -limit).choose(-limit, x)
+
+
+def _indicator(compare: Callable[[Vec, Vec], Vec], x: Vec, y: Vec) -> Vec:
+    return compare(x, y).choose(x.like(1.0), 0.0)
+
+
+PRIMITIVES: dict[Op, Callable[..., Vec]] = {
+    ops.add: operator.add,
+    ops.sub: operator.sub,
+    ops.mul: operator.mul,
+    ops.div: operator.truediv,
+    ops.neg: operator.neg,
+    ops.abs_: abs,
+    ops.less: partial(_indicator, Vec.__lt__),
+    ops.at_most: partial(_indicator, Vec.__le__),
+    ops.equal: partial(_indicator, Vec.equals),
+    ops.select: lambda c, x, y: c.equals(0.0).choose(y, x),
+    ops.sqrt: lambda x: x.call("sqrt"),
+    ops.arctan: lambda x: x.call("atan"),
+    **dict.fromkeys([ops.pow_, ops.power], lambda x, y: x.call("pow", y)),
+    ops.exp: exp,
+    ops.tanh: tanh,
+    ops.log: log,
+    ops.log1p: log1p,
+    ops.sin: partial(_wave, "sin", 0),
+    ops.cos: partial(_wave, "cos", 1),
+}

@@ -1,0 +1,48 @@
+"""Turning a rule, which is ordinary Python, into a sequence of ops by running it once on stand-ins."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from ..core import ops
+from ..core.op import Op
+from .trace import NotReplayable, Trace
+
+T = TypeVar("T")
+
+# What the machine can run, by number of inputs. Any other op is replaced by the ops of its value rule.
+NATIVE: dict[Op, int] = {
+    **dict.fromkeys([ops.neg, ops.abs_, ops.sqrt, ops.exp, ops.log, ops.log1p, ops.sin, ops.cos], 1),
+    **dict.fromkeys([ops.arctan, ops.tanh, ops.sigmoid, ops.relu], 1),
+    **dict.fromkeys([ops.add, ops.sub, ops.mul, ops.div, ops.pow_, ops.chain, ops.maximum], 2),
+    **dict.fromkeys([ops.less, ops.at_most, ops.equal], 2),
+    ops.select: 3,
+}
+
+
+class Formula:
+    """A rule as a list of ops. Each operand is an index into the rule's arguments and results so far."""
+
+    def __init__(self, rule: Callable[..., Any], arity: int, name: str) -> None:
+        advice = "To compile it, write the rule with + - *, comparisons and nanobrain's functions."
+        try:
+            run = Trace(lambda args: rule(*args), [[0.5] * arity])
+        except TypeError as error:
+            raise NotReplayable(f"a rule of the op {name} does not run on Values. {advice}") from error
+        if run.obstacle:
+            raise NotReplayable(f"in a rule of the op {name}, {run.obstacle}")
+        index = {v: i for i, v in enumerate(run.rows[0])}
+        self.steps: list[float | tuple[Op, list[int]]] = []
+        for v in run.nodes:
+            if v not in index:
+                index[v] = len(index)
+                self.steps.append((v.op, [index[x] for x in v.inputs]) if v.inputs else v._data)
+        self.results = [index[v] for v in run.outputs]
+
+    def replay(self, args: Sequence[T], apply: Callable[..., T], number: Callable[[float], T]) -> list[T]:
+        """The rule's results in another medium, where `apply(op, *inputs)` performs an op."""
+        known = list(args)
+        for step in self.steps:
+            known.append(
+                apply(step[0], *[known[i] for i in step[1]]) if isinstance(step, tuple) else number(step)
+            )
+        return [known[i] for i in self.results]
