@@ -1,0 +1,1 @@
+"""`fit` and `predict`: where models, optimisers and data meet the two engines."""

@@ -1,0 +1,166 @@
+"""`fit`: the training loop."""
+
+import operator
+import random
+from collections.abc import Callable
+from typing import Any
+
+from ..compiler.machine import precision_of
+from ..compiler.shuffle import MASK
+from ..compiler.snapshot import Snapshot
+from ..compiler.trace import NotReplayable
+from ..core.graph import NO_GRAD
+from ..core.value import Value
+from ..nn.layers import positive
+from ..nn.losses import mse
+from ..nn.optim import SGD, is_stock_optimizer
+from .choice import fall_back, wants_compiling
+from .divergence import diagnose
+from .engines import Compiled, Eager, Native, Plan
+from .history import History
+from .progress import Progress
+from .task import Task
+
+DEFAULT_LR = 0.1
+_UNRELATED = (
+    "the loss does not depend on the optimiser's parameters. Make the optimiser from this model's "
+    "parameters(), and compute the loss from Values, not from their .data"
+)
+
+
+def fit(
+    model: Callable[[Any], Any],
+    X: Any,
+    y: Any,
+    *,
+    loss: Callable[[Any, Any], Value] = mse,
+    optimizer: Any = None,
+    epochs: int,
+    batch_size: int | None = None,
+    shuffle: bool = True,
+    seed: int | None = None,
+    validation: tuple[Any, Any] | None = None,
+    engine: str = "auto",
+    precision: str = "float64",
+    progress: bool | None = None,
+    on_epoch: Callable[[History], Any] | None = None,
+) -> History:
+    """Train the model to lower the mean of `loss(model(row), target)` over each batch.
+
+    The default optimiser is gradient descent at a rate of 0.1, and the default batch is the whole set.
+    `validation` is a pair (X, y). `on_epoch(history)` sees the current weights, may change `optimizer.lr`,
+    and stops training by returning true. `engine` is "auto", "eager" or "compiled".
+    """
+    task = Task(model, loss, X, y, validation, precision_of(precision))
+    if optimizer is None:
+        optimizer = SGD(model.parameters() if hasattr(model, "parameters") else task.leaves(), DEFAULT_LR)
+    training = Training(task, optimizer, epochs, batch_size, shuffle, seed, engine)
+    bar = Progress(progress, training.plan.epochs)
+    try:
+        if on_epoch is None and validation is None:
+            training.run(epochs, bar)
+        while len(training.history.loss) < epochs:
+            training.run(1, bar)
+            training.validate()
+            if on_epoch is not None and training.consult(on_epoch):
+                break
+    finally:
+        training.engine.publish()
+        bar.close()
+    return training.history
+
+
+class Training:
+    """One run. Until `engine.publish()`, the model may lag behind it."""
+
+    def __init__(
+        self,
+        task: Task,
+        optimizer: Any,
+        epochs: int,
+        batch_size: int | None,
+        shuffle: bool,
+        seed: int | None,
+        engine: str,
+    ) -> None:
+        if isinstance(optimizer, type) or not hasattr(optimizer, "step"):
+            raise TypeError(
+                f"optimizer must be an object such as nb.Adam(model.parameters()), got {optimizer!r}"
+            )
+        n = len(task.X)
+        batch = n if batch_size is None else min(n, positive("batch_size", batch_size))
+        if not shuffle or batch == n:
+            seed = None
+        else:
+            seed = random.getrandbits(63) if seed is None else operator.index(seed) & MASK
+        taken = getattr(optimizer, "steps", 0)
+        self.plan = Plan(n, batch, positive("epochs", epochs), seed, taken if isinstance(taken, int) else 0)
+        self.task, self.optimizer, self._asked = task, optimizer, engine
+        self.engine = self._set_up(0)
+        self.history = History(self.engine.name)
+        self._loss_so_far = 0.0
+        self._learned = False
+
+    def run(self, epochs: int, bar: Progress | None = None) -> None:
+        """Train for this many more epochs."""
+        engine, per_epoch, losses = self.engine, self.plan.per_epoch, self.history.loss
+        limit = engine.step + epochs * per_epoch
+        while engine.step < limit:
+            totals, finite = engine.advance(limit)
+            if totals:
+                totals[0] += self._loss_so_far
+                self._loss_so_far = totals.pop() if engine.step % per_epoch else 0.0
+                losses += [total / self.plan.n_rows for total in totals]
+            if not finite:
+                engine.publish()
+                raise diagnose(engine, self.history)
+            if engine.name == "eager" and not self._learned:  # its trace may not have shown every path
+                self._learned = any(leaf.grad is not NO_GRAD for leaf in engine.leaves)
+                if not self._learned and any(losses):
+                    raise ValueError(_UNRELATED)
+            if bar is not None:
+                bar.show(engine.step / per_epoch, losses)
+
+    def validate(self) -> None:
+        if self.task.validation is not None:
+            self.engine.publish()
+            X, y = (table.numbers for table in self.task.validation)
+            losses = self.engine.losses(X, y)
+            for row in (losses != losses).nonzero()[0] if self.task.unchecked else ():
+                self.task.sample_loss(
+                    X[row], y[row]
+                )  # an argument out of range shows as nan, and raises here
+            self.history.val_loss.append(float(losses.mean(dtype=float)))
+
+    def consult(self, on_epoch: Callable[[History], Any]) -> bool:
+        """Call `on_epoch`, take up whatever it changed, and return whether it said to stop."""
+        self.engine.publish()
+        if self.engine.name == "eager":
+            return bool(on_epoch(self.history))
+        before = Snapshot([self.task.model, self.task.loss])
+        if on_epoch(self.history):
+            return True
+        if before.stale() or not self.engine.absorb():  # the tape may have frozen what has changed
+            self.task.retrace()
+            self.engine = self._set_up(self.engine.step)
+            self.history.engine = self.engine.name
+        return False
+
+    def _set_up(self, step: int) -> Eager:
+        task, optimizer, plan = self.task, self.optimizer, self.plan
+        params = [p for p in getattr(optimizer, "params", ()) if isinstance(p, Value)]
+        known = getattr(task.model, "parameters", list)() if task.trace.obstacle else []
+        if params and not task.trace.obstacle and set(params).isdisjoint(task.trace.nodes):
+            raise ValueError(_UNRELATED)
+        native = is_stock_optimizer(optimizer)
+        leaves = params if native else list(dict.fromkeys([*task.leaves(), *params, *known]))
+        if wants_compiling(task.trace, 2 * plan.epochs * plan.n_rows, self._asked, task.X.dtype.name):
+            try:
+                return (
+                    Native(task, optimizer, plan, step)
+                    if native
+                    else Compiled(task, optimizer, leaves, plan, step)
+                )
+            except NotReplayable as error:
+                fall_back(error, self._asked)
+        return Eager(task, optimizer, leaves, plan, step)
