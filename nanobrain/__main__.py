@@ -1,0 +1,65 @@
+"""`nanobrain demo`: one neuron learns the AND gate, from end to end."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import nanobrain as nb
+
+ROWS, TARGETS = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 0, 0, 1]
+RATE, EPOCHS = 5.0, 1000
+
+
+def demo(out: Path) -> bool:
+    """Returns whether every check held."""
+    out.mkdir(parents=True, exist_ok=True)
+    neuron = nb.Neuron(2, "sigmoid", seed=0)
+    print("Gradients of L = (a - y)^2 before training, for x = (1, 1) and y = 1:\n")
+    report = nb.check_closed_form(neuron, ROWS[3], TARGETS[3])
+    print(report)
+    loss = nb.mse(neuron(ROWS[3]), TARGETS[3]).named("L")
+    loss.backward()
+    graph = nb.draw(loss)
+
+    history = nb.fit(
+        neuron, ROWS, TARGETS, optimizer=nb.SGD(neuron.parameters(), RATE), epochs=EPOCHS, engine="eager"
+    )
+    print(
+        f"\nGradient descent, {EPOCHS} epochs: the mean squared error fell from {history.loss[0]:.4f} to {history.loss[-1]:.4f}.\n"
+    )
+    outputs = nb.predict(neuron, ROWS).tolist()
+    print("x1  x2  AND  output")
+    for (x1, x2), target, output in zip(ROWS, TARGETS, outputs, strict=True):
+        print(f"{x1:2}  {x2:2}  {target:3}  {output:.4f}")
+
+    nb.save(neuron, out / "model.json")
+    same = nb.predict(nb.load(out / "model.json"), ROWS).tolist() == outputs
+    print(f"\nWrote {out / 'model.json'}. Reloaded, it gives {'the same' if same else 'DIFFERENT'} outputs.")
+
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(6, 4), layout="constrained")
+    history.plot(figure.subplots())
+    figure.savefig(out / "loss.png")
+    print(f"Wrote {out / 'loss.png'}.")
+    graph.save(out / "graph.svg")
+    print(f"Wrote {out / 'graph.svg'}.")
+    return report.ok and same
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="nanobrain", description=nb.__doc__)
+    command = parser.add_subparsers(required=True, dest="command").add_parser(
+        "demo", help="train a neuron on the AND gate"
+    )
+    command.add_argument(
+        "--out", type=Path, default=Path("nanobrain-demo"), metavar="DIR", help="default: %(default)s"
+    )
+    try:
+        sys.exit(0 if demo(parser.parse_args().out) else 1)
+    except (OSError, RuntimeError) as error:
+        sys.exit(f"nanobrain: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+"""Plots of a model. Each draws on the `Axes` that it is given, or on a new figure, and returns the `Axes`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, ListedColormap
+
+from .core.graph import NO_GRAD
+from .nn.layers import MLP, Layer, Neuron, neurons_by_layer
+from .train.data import as_table
+from .train.predict import predict
+
+# Okabe and Ito's colours. The markers differ too, so that classes stay apart in print.
+COLOURS = ["#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#F0E442", "#000000"]
+MARKERS = "os^Dv<>PX*h"
+GRID = 200
+
+
+def plot_boundary(model: Callable[[Any], Any], X: Any, y: Any, ax: Axes | None = None) -> Axes:
+    """The samples, by class, over the regions that a model with two inputs assigns.
+
+    Several outputs are read as a score for each class. One output is cut halfway between the two targets.
+    """
+    table, labels = as_table(X, "X"), np.ravel(y)
+    points, classes = table.numbers, np.unique(labels)
+    if points.shape[1] != 2 or len(labels) != len(points):
+        raise ValueError(
+            f"plot_boundary needs X of shape (n, 2) and n labels; got {points.shape} and {len(labels)}"
+        )
+    if len(classes) > len(COLOURS) * 2:
+        raise ValueError(
+            f"y has {len(classes)} different values; plot_boundary is for up to {len(COLOURS) * 2} classes"
+        )
+    margin = 0.15 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1.0)
+    xs, ys = np.meshgrid(*np.linspace(points.min(axis=0) - margin, points.max(axis=0) + margin, GRID).T)
+    outputs = predict(model, np.column_stack([xs.ravel(), ys.ravel()]))
+    numeric = classes.dtype.kind in "biuf"
+
+    ax = ax or plt.subplots(layout="constrained")[1]
+    colours, numbers = COLOURS * 2, range(len(classes))
+    if outputs.ndim == 1:
+        if len(classes) > 2:
+            raise ValueError(f"the model has one output, which cannot tell {len(classes)} classes apart")
+        low, high = map(float, classes) if numeric and len(classes) == 2 else (0.0, 1.0)
+        shades = LinearSegmentedColormap.from_list("", [colours[0], "white", colours[1]])
+        surface = outputs.reshape(xs.shape)
+        ax.contourf(xs, ys, surface, np.linspace(low, high, 11), cmap=shades, alpha=0.35, extend="both")
+        ax.contour(xs, ys, surface, [(low + high) / 2], colors="black", linewidths=1.2)
+    else:
+        k = outputs.shape[1]
+        if numeric and set(classes) <= set(range(k)):  # a class that y lacks keeps its colour
+            numbers = classes.astype(int)
+        shades = ListedColormap([colours[i % len(colours)] for i in range(k)])
+        ax.pcolormesh(
+            xs,
+            ys,
+            outputs.argmax(1).reshape(xs.shape),
+            cmap=shades,
+            vmin=-0.5,
+            vmax=k - 0.5,
+            alpha=0.25,
+            rasterized=True,
+        )
+    dots = [
+        ax.scatter(
+            *points[labels == c].T,
+            c=colours[i % len(colours)],
+            marker=MARKERS[i % len(MARKERS)],
+            edgecolors="white",
+            linewidths=0.5,
+        )
+        for i, c in zip(numbers, classes, strict=True)
+    ]
+    legend = ax.legend(dots, [str(c) for c in classes], title="class")
+    names = table.columns or ["x₁", "x₂"]
+    for text in (*legend.get_texts(), ax.set_xlabel(str(names[0])), ax.set_ylabel(str(names[1]))):
+        text.set_parse_math(False)
+    return ax
+
+
+def plot_gradients(model: Neuron | Layer | MLP, ax: Axes | None = None) -> Axes:
+    """The size of the weights' gradients in each layer, on a log scale: the way to see them vanish or explode."""
+    layers = [[w.grad for neuron in neurons for w in neuron.w] for neurons in neurons_by_layer(model)]
+    if all(g is NO_GRAD for layer in layers for g in layer):
+        raise ValueError("there are no gradients yet: call backward() on a loss, or fit, first")
+    sizes, places = [np.abs(layer) for layer in layers], range(1, len(layers) + 1)
+    ax = ax or plt.subplots(layout="constrained")[1]
+    ax.plot(places, [size.max() for size in sizes], "^--", color=COLOURS[0], label="largest")
+    ax.plot(places, [size.mean() for size in sizes], "o-", color=COLOURS[1], label="mean")
+    ax.set(xlabel="layer", ylabel="|dL/dw|", yscale="log" if any(size.any() for size in sizes) else "linear")
+    ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+    ax.legend()
+    return ax

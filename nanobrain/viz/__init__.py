@@ -1,0 +1,1 @@
+"""Pictures of graphs and models, and the backward pass as a page to step through."""

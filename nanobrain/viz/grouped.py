@@ -1,0 +1,155 @@
+"""The picture of a network's graph, with a box for each neuron and a frame for each layer."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..check.nonfinite import Fault
+from ..check.record import Record, number
+from ..core import ops
+from ..core.graph import by_age
+from ..core.value import Value
+from . import style
+from .graph import add_edge, census_box, fault_caption, fault_in, flow, node_box
+from .style import Pen, escape, gradient_of, tinted
+
+MOST_LOOSE_NODES = 10  # outside the neurons; more go into one box
+MOST_LAYERS = 12
+
+
+@dataclass(eq=False)
+class Unit:
+    """One neuron, over all the samples that went through it."""
+
+    layer: int
+    output: Value  # for the first sample
+    dots: list[Value] = field(default_factory=list)
+
+
+def find_units(nodes: Sequence[Value]) -> dict[Value, Unit]:
+    """The neuron that each node and parameter belongs to, if it belongs to one."""
+    units: dict[tuple[Any, ...], Unit] = {}
+    owner: dict[Value, Unit] = {}
+    depth: dict[Value, int] = {}  # how many neurons lie in a row behind an inner node
+    unit, pending = None, []
+    for node in (v for v in nodes if v._a is not None):
+        place, inputs = getattr(node, "_neuron", None), node.inputs
+        if place and node.op is ops.dot:
+            half = len(inputs) // 2
+            depth[node] = 1 + max(map(depth.__getitem__, depth.keys() & inputs[half:]), default=0)
+            unit, pending = units.setdefault((place, inputs[0]), Unit(depth[node], node)), []
+            if not unit.dots:
+                owner.update(dict.fromkeys(inputs[:half], unit))
+            unit.dots.append(node)
+            owner[node] = unit
+            continue
+        depth[node] = max(depth.get(v, 0) for v in inputs)
+        pending += [node, *(v for v in inputs if v._a is None and v.op is not ops.INPUT)]
+        if place and unit:  # z or a: whatever was made since the dot belongs to this neuron
+            owner.update(dict.fromkeys(pending, unit))
+            pending = []
+            if len(unit.dots) == 1:
+                unit.output = node
+    return owner
+
+
+def can_group(owner: dict[Value, Unit]) -> bool:
+    units = set(owner.values())
+    return len(units) > 1 and max(unit.layer for unit in units) <= MOST_LAYERS
+
+
+class Grouped:
+    """Builds the picture. `ids` gives the box that stands for each Unit, and for each Value outside them."""
+
+    def __init__(
+        self, record: Record, nodes: Sequence[Value], owner: dict[Value, Unit], direction: str
+    ) -> None:
+        self.record, self.owner = record, owner
+        self.units = list(dict.fromkeys(owner.values()))
+        fault, uses = fault_in(record), max(len(unit.dots) for unit in self.units)
+        self.culprit = owner.get(fault.node, fault.node) if fault else None
+        caption = [f"{len(nodes):,} nodes, grouped by layer and neuron. {style.legend('gradient')}."]
+        if uses > 1:
+            caption.append(
+                f"A neuron is used up to {uses:,} times. Its box and its arrows show the first use."
+            )
+        self.graph = style.new_graph(direction, caption + fault_caption(fault), splines="line")
+        self._sides = {"RL": (":w", ":e"), "LR": (":e", ":w")}.get(direction, ("", ""))
+
+        fed = set().union(*(_xs(dot) for unit in self.units for dot in unit.dots))
+        first = set().union(*(_xs(unit.dots[0]) for unit in self.units))
+        inputs = [v for v in nodes if v._a is None and v in first and v not in owner]
+        loose = [v for v in nodes if v not in owner and (v._a is not None or v not in fed)]
+        shown = [v for v in loose if len(loose) <= MOST_LOOSE_NODES or v is record.root or v is self.culprit]
+        self.pen = Pen(map(gradient_of, [*shown, *inputs, *(unit.output for unit in self.units)]))
+
+        self.ids: dict[Any, str] = dict.fromkeys(loose, "rest")
+        self._add_column(0, inputs)
+        for layer in sorted({unit.layer for unit in self.units}):
+            self._add_column(layer, [unit for unit in self.units if unit.layer == layer])
+        for i, v in enumerate(shown):
+            self.ids[v] = f"n{i}"
+            self.graph.node(self.ids[v], self._box(v))
+        if len(shown) < len(loose):
+            self.graph.node("rest", census_box([v for v in loose if self.ids[v] == "rest"]))
+        self._add_edges(loose)
+
+    def _add_column(self, layer: int, members: Sequence[Any]) -> None:
+        """A layer is one table with a port for each member, which keeps them in order."""
+        if not members:
+            return
+        visible = style.shortened(members)
+        visible += [m for m in members if m is self.culprit and m not in visible]
+        self.ids |= dict.fromkeys(members, f"layer{layer}:more")
+        cells = [
+            f"<TD>layer {layer}<BR/>{style.counted(len(members), 'neuron')}</TD>"
+            if layer
+            else "<TD>inputs</TD>"
+        ]
+        for i, member in enumerate(visible):
+            if member is None:
+                cells.append(f'<TD PORT="more"><I>{len(members) - len(visible) + 1:,} more</I></TD>')
+            else:
+                self.ids[member] = f"layer{layer}:n{i}"
+                cells.append(f'<TD PORT="n{i}">{self._box(member)[1:-1]}</TD>')
+        rows = "".join(f"<TR>{cell}</TR>" for cell in cells)
+        frame = f'STYLE="ROUNDED" COLOR="{style.FAINT}" CELLBORDER="0" CELLPADDING="0" CELLSPACING="6"'
+        self.graph.node(f"layer{layer}", f"<<TABLE {frame}>{rows}</TABLE>>")
+
+    def _box(self, member: Value | Unit) -> str:
+        v = member.output if isinstance(member, Unit) else member
+        linear = isinstance(member, Unit) and member.dots[0] in v.inputs
+        heading = style.heading(str(v.label), "linear") if linear else ""
+        return node_box(self.record, v, self.pen, member is self.culprit, heading)
+
+    def _add_edges(self, loose: list[Value]) -> None:
+        """An arrow between two boxes shows its gradient. Those to or from a summary are merged, and dashed."""
+        dashed: dict[tuple[str, str], None] = {}
+        heads = {self.ids[unit]: unit.dots[0] for unit in self.units}  # one stands for all in a summary
+        for node in [*heads.values(), *(v for v in loose if v.inputs)]:
+            head, in_unit = self._box_of(node), node in self.owner
+            for edge in self.record.edges(node)[len(node.inputs) // 2 if in_unit else 0 :]:
+                tail = self._box_of(edge.source)
+                if not tail or tail.endswith(("more", "rest")) or head.endswith(("more", "rest")):
+                    dashed[tail, head] = None
+                elif in_unit:
+                    self.graph.edge(
+                        *self._ends(tail, head), arrowsize="0.4", minlen="3", **self.pen.stroke(flow(edge))
+                    )
+                else:
+                    add_edge(self.graph, *self._ends(tail, head), edge, self.pen)
+        for tail, head in dashed:
+            if tail not in ("", head):
+                self.graph.edge(*self._ends(tail, head), style="dashed", arrowsize="0.4")
+
+    def _ends(self, tail: str, head: str) -> tuple[str, str]:
+        return tail + self._sides[0] * (":" in tail), head + self._sides[1] * (":" in head)
+
+    def _box_of(self, v: Value) -> str:
+        return self.ids.get(self.owner.get(v, v), "")
+
+
+def _xs(dot: Value) -> tuple[Value, ...]:
+    inputs = dot.inputs
+    return inputs[len(inputs) // 2 :]

@@ -1,0 +1,78 @@
+"""DOT source, and its rendering by Graphviz."""
+
+import shutil
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+from ..files import PathLike, write_atomically
+
+TIME_LIMIT = 60  # seconds
+_ABSENT = 87  # the child's exit status if pygraphviz does not load
+
+# pygraphviz brings its own Graphviz. A child process gives that a time limit and a way to report errors.
+_CHILD = f"""
+import sys
+try:
+    import pygraphviz
+except (ImportError, OSError):
+    sys.exit({_ABSENT})
+graph = pygraphviz.AGraph(string=sys.stdin.buffer.read().decode())
+sys.stdout.buffer.write(graph.draw(format=sys.argv[1], prog="dot"))
+"""
+
+
+class NoGraphviz(RuntimeError):
+    """Neither pygraphviz nor `dot` is there to render with."""
+
+
+class Picture:
+    """A drawing. `.source` is its DOT, `.save(path)` writes it, and a notebook displays it."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+
+    def save(self, path: PathLike) -> None:
+        """Write one file, as SVG, PNG, PDF or DOT according to its extension."""
+        kind = Path(path).suffix.lower().lstrip(".")
+        if kind not in ("svg", "png", "pdf", "dot"):
+            raise ValueError(f"cannot tell the format of {str(path)!r}; end it in .svg, .png, .pdf or .dot")
+        try:
+            write_atomically(path, self.source.encode() if kind == "dot" else self._render(kind))
+        except NoGraphviz as error:
+            fallback = Path(f"{path}.dot")
+            self.save(fallback)
+            raise NoGraphviz(f"{error} The DOT source is in {fallback}.") from None
+
+    def _repr_svg_(self) -> str | None:
+        try:
+            return self._svg()
+        except NoGraphviz as error:
+            warnings.warn(str(error), stacklevel=2)
+            return None
+
+    def __repr__(self) -> str:
+        return '<Picture: display it in a notebook, or call .save("graph.svg")>'
+
+    def _svg(self) -> str:
+        svg = self._render("svg").decode()
+        return svg[svg.index("<svg") :]
+
+    def _render(self, kind: str) -> bytes:
+        source = self.source.replace("{", "{ dpi=144;", 1) if kind == "png" else self.source
+
+        def run(*command: str) -> subprocess.CompletedProcess[bytes]:
+            return subprocess.run(command, input=source.encode(), capture_output=True, timeout=TIME_LIMIT)
+
+        result = run(sys.executable, "-P", "-c", _CHILD, kind)
+        if result.returncode == _ABSENT:
+            if not (dot := shutil.which("dot")):
+                raise NoGraphviz(
+                    "Graphviz could not be loaded. Install it with `sudo apt install graphviz`, "
+                    "`brew install graphviz` or `winget install graphviz`."
+                )
+            result = run(dot, f"-T{kind}")
+        if result.returncode or not result.stdout:
+            raise RuntimeError(f"Graphviz failed: {result.stderr.decode(errors='replace')[-500:]}")
+        return result.stdout

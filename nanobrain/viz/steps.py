@@ -1,0 +1,140 @@
+"""`steps`: the forward and the backward pass as a web page, one step at a time."""
+
+import html
+import json
+from importlib.resources import files
+from typing import NamedTuple
+
+from ..check import notation
+from ..check.record import Record, number
+from ..check.route import is_number
+from ..core.value import Value
+from ..files import PathLike, write_atomically
+from . import style
+from .graph import title
+from .picture import Picture
+
+MOST_NODES, MOST_EDGES = 150, 300
+
+
+class Frame(NamedTuple):
+    """One step: its caption, what it lights, and the value or the gradient that it sets."""
+
+    phase: str
+    caption: str
+    node: Value | None = None
+    number: float = 0.0
+    edges: tuple[int, ...] = ()
+
+
+def steps(y: Value) -> "Steps":
+    """A self-contained page that steps through y's forward and backward pass. `.grad` is left alone."""
+    return Steps(y)
+
+
+class Steps:
+    """`.save("x.html")` writes the page, and a notebook displays it. `.frames` lists its steps."""
+
+    def __init__(self, y: Value) -> None:
+        self._record = record = Record(y, "steps")
+        n_edges = sum(len(node.inputs) for node in record.inner)
+        if len(record.nodes) > MOST_NODES or n_edges > MOST_EDGES:
+            raise ValueError(
+                f"steps takes up to {MOST_NODES} nodes and {MOST_EDGES} edges, and this graph has "
+                f"{len(record.nodes):,} and {n_edges:,}. Use a smaller model and one sample, or draw and explain."
+            )
+        record.require_one_value_each()
+        self._edges = [edge for node in record.inner for edge in record.edges(node)]
+        for v in record.nodes:
+            record.name(v)
+        self.frames = self._forward() + self._backward()
+
+    def save(self, path: PathLike) -> None:
+        """Write the page as one HTML file."""
+        write_atomically(path, self._page().encode())
+
+    def _repr_html_(self) -> str:
+        # A frame of its own keeps the page's ids and keys apart from the notebook's and from another's.
+        frame = (
+            f'<iframe srcdoc="{html.escape(self._page())}" style="width:100%;height:560px;border:0"></iframe>'
+        )
+        return f"<div>{frame}</div>"
+
+    def __repr__(self) -> str:
+        return f'<{len(self.frames)} steps: display them in a notebook, or call .save("steps.html")>'
+
+    def _forward(self) -> list[Frame]:
+        record = self._record
+        frames = [
+            Frame("forward", "The leaves hold their numbers. Each step computes one node from its inputs.")
+        ]
+        for node in record.inner:
+            names = [
+                notation.figure(record.values[v]) if is_number(v) else notation.name(record.name(v))
+                for v in node.inputs
+            ]
+            stages = [
+                notation.write(node.op, args).text for args in (names, [*map(notation.figure, node._args)])
+            ]
+            caption = " = ".join([record.name(node), *dict.fromkeys([*stages, number(node._out)])])
+            lit = tuple(i for i, edge in enumerate(self._edges) if edge.node is node)
+            frames.append(Frame("forward", caption, node, node._out, lit))
+        return frames
+
+    def _backward(self) -> list[Frame]:
+        record, y = self._record, self._record.root
+        frames = [
+            Frame(
+                "backward", f"{record.name(y)}.grad = 1, since anything changes with itself at rate 1", y, 1.0
+            )
+        ]
+        index = {(edge.node, edge.position): i for i, edge in enumerate(self._edges)}
+        for edge, upstream, total in record.backward():
+            if not is_number(edge.source):
+                name = record.name(edge.source)
+                factors = " × ".join(
+                    notation.figure(x).within(notation.PRODUCT).text for x in (upstream, edge.slope)
+                )
+                caption = f"{name}.grad += upstream × local = {factors},  so {name}.grad = {number(total)}"
+                frames.append(
+                    Frame("backward", caption, edge.source, total, (index[edge.node, edge.position],))
+                )
+        return frames
+
+    def _page(self) -> str:
+        record = self._record
+        ids = {v: f"n{i}" for i, v in enumerate(record.nodes)}
+        graph = style.new_graph("LR", [])
+        for v in record.nodes:
+            heading, kind = title(v, record.name(v))
+            value = number(record.values[v])
+            rows = [("value", value), ("grad", "none yet")]
+            label = style.box(value, [], kind) if is_number(v) else style.box(heading, rows, kind, width=70)
+            graph.node(
+                ids[v],
+                label,
+                id=ids[v],
+                **{"class": "number" if is_number(v) else "inner" if v.inputs else "leaf"},
+            )
+        for i, edge in enumerate(self._edges):
+            label = None if is_number(edge.source) else f" {number(edge.slope)} "
+            graph.edge(ids[edge.source], ids[edge.node], label, id=f"e{i}")
+        frames = [
+            {
+                "phase": phase,
+                "caption": notation.printable(caption),
+                "node": None if node is None else ids[node],
+                "text": number(x),
+                "colour": style.colour(x),
+                "edges": [f"e{i}" for i in edges],
+            }
+            for phase, caption, node, x, edges in self.frames
+        ]
+        before, between, after = files(__package__).joinpath("steps.html").read_text("utf-8").split("@@")
+        return (
+            before
+            + Picture(graph.source)._svg()
+            + between
+            + json.dumps(frames).replace("<", "\\u003c")
+            + after
+        )

@@ -1,0 +1,108 @@
+"""The look that all pictures share. Colours are Okabe and Ito's, which stay apart under colour blindness."""
+
+import html
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
+
+import graphviz
+
+from ..check.notation import printable
+from ..check.record import number
+from ..core.graph import NO_GRAD
+from ..core.value import Value
+
+POSITIVE, NEGATIVE, FAULT, GREY, FAINT, INK = "#0072B2", "#D55E00", "#CC79A7", "#6B6B6B", "#B5B5B5", "#222222"
+FILLS = {"parameter": "#FBF3C4", "input": "#D5F0E6", "constant": "#FFFFFF", "inner": "#F3F3F3"}
+WIDEST_LAYER = 8
+T = TypeVar("T")
+
+
+def new_graph(direction: str, caption: Sequence[str], **attributes: str) -> Any:
+    """An empty graph. The caption's lines are markup."""
+    if direction not in ("LR", "RL", "TB", "BT"):
+        raise ValueError(f'direction must be "LR", "RL", "TB" or "BT", got {direction!r}')
+    font = {"fontname": "Helvetica", "fontcolor": INK}
+    lines = "".join(f"<TR><TD>{line}</TD></TR>" for line in (" ", *caption))
+    label = (
+        {"label": f'<<TABLE BORDER="0" CELLPADDING="1" CELLSPACING="0">{lines}</TABLE>>'} if caption else {}
+    )
+    return graphviz.Digraph(
+        graph_attr={"rankdir": direction, "nodesep": "0.2", "ranksep": "0.22", "pad": "0.12", "fontsize": "11"}
+        | font | label | attributes,
+        node_attr={"shape": "plain", "fontsize": "13"} | font,
+        edge_attr={"fontsize": "12", "arrowsize": "0.7", "color": FAINT} | font,
+    )  # fmt: skip
+
+
+def escape(text: str) -> str:
+    """The text as Graphviz markup that shows it as typed."""
+    escaped = html.escape(printable(text)).replace("\\", "\\\\").replace("]", "&#93;")
+    return "<BR/>".join(line or " " for line in escaped.split("\n"))
+
+
+def tinted(markup: str, colour: str) -> str:
+    return f'<FONT COLOR="{colour}">{markup}</FONT>'
+
+
+def heading(name: str, op: str) -> str:
+    """A box's title, from a name and an op, of which either may be empty."""
+    parts = [f"<B>{escape(name)}</B>"] * bool(name) + [escape(op)] * bool(op)
+    return tinted("&nbsp;|&nbsp;", FAINT).join(parts)
+
+
+def legend(what: str) -> str:
+    return f"{tinted('Blue', POSITIVE)}: positive {what}, {tinted('orange', NEGATIVE)}: negative, thicker: larger"
+
+
+def gradient_of(v: Value) -> float | None:
+    """None if no backward pass has reached v, which is not the same as 0."""
+    return None if v.grad is NO_GRAD else float(v.grad)
+
+
+def colour(x: float | None) -> str:
+    if not x:
+        return FAINT if x is None else GREY
+    return FAULT if not math.isfinite(x) else POSITIVE if x > 0 else NEGATIVE
+
+
+def gradient_text(g: float | None) -> str:
+    return tinted("<I>none yet</I>", GREY) if g is None else tinted(number(g), colour(g))
+
+
+class Pen:
+    """Colour for a number's sign, and thickness for its size beside the largest in the picture."""
+
+    def __init__(self, numbers: Iterable[float | None]) -> None:
+        self.largest = max((abs(x) for x in numbers if x and math.isfinite(x)), default=1.0)
+
+    def width(self, x: float | None) -> float:
+        return 0.7 + 2.8 * math.sqrt(min(1.0, abs(x or 0) / self.largest))
+
+    def stroke(self, x: float | None) -> dict[str, str]:
+        return {"color": colour(x), "penwidth": f"{self.width(x):.2f}"}
+
+
+def box(
+    title: str, rows: Sequence[tuple[str, str]], kind: str, edge: str = FAINT, border: int = 1, width: int = 0
+) -> str:
+    """A node's label: a title over rows of (caption, figure), all markup."""
+    cells = "".join(
+        f'<TR><TD ALIGN="LEFT"><FONT POINT-SIZE="10" COLOR="{GREY}">{caption}&nbsp;</FONT></TD>'
+        f'<TD ALIGN="LEFT" WIDTH="{width}">{figure}</TD></TR>'
+        for caption, figure in rows
+    )
+    shape = {"parameter": ' STYLE="ROUNDED"', "constant": ' STYLE="DASHED"'}.get(kind, "")
+    return (
+        f'<<TABLE BORDER="{border}" COLOR="{edge}" BGCOLOR="{FILLS[kind]}" CELLBORDER="0" CELLSPACING="0" '
+        f'CELLPADDING="2"{shape}><TR><TD COLSPAN="2">{title}</TD></TR>{cells}</TABLE>>'
+    )
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def shortened(items: Sequence[T]) -> list[T | None]:
+    """A wide layer's first and last few, with None for the rest."""
+    return [*items] if len(items) <= WIDEST_LAYER else [*items[:4], None, *items[-2:]]

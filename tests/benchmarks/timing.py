@@ -1,0 +1,39 @@
+"""Side-by-side timing for the benchmarks, which print Markdown tables."""
+
+import time
+
+
+def seconds(call):
+    getattr(call, "reset", lambda: None)()
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def race(calls, rounds=5, pause=0.0):
+    """The best time of each call. They take turns, so that a slow spell of the machine hits all alike.
+
+    The pause lets one side's spinning worker threads fall asleep before the next side starts.
+    """
+    best = dict.fromkeys(calls, float("inf"))
+    for _ in range(rounds):
+        for name, call in calls.items():
+            time.sleep(pause)
+            best[name] = min(best[name], seconds(call))
+    return best
+
+
+def cell(x):
+    if isinstance(x, float):
+        return f"{x:.3g}" if abs(x) < 999 else f"{x:,.0f}"
+    return "–" if x is None else str(x)
+
+
+def row(*cells):
+    print(f"| {' | '.join(map(cell, cells))} |", flush=True)
+
+
+def header(*names):
+    print()
+    row(*names)
+    row(*["---"] * len(names))
