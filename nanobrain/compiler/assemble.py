@@ -19,7 +19,7 @@ class Program:
     def __init__(self, steps: Sequence[Step], layout: Layout) -> None:
         self.layout = layout
         self.rows = 1
-        self.scratch_width = 0
+        self.scratch_width = self.longest = 0  # the widest transposed operand; the longest side of a matrix
         self.weights = self.cost = 0  # the largest matrix; roughly the cycles for one vector of samples
         self._code: list[int] = []
         self._tables: list[int] = []
@@ -54,7 +54,7 @@ class Program:
 
         The tables start with the offsets of the scratch area's rows, which come after the registers.
         """
-        code = np.array(self._code, np.int64).reshape(-1, isa.WORDS)
+        code = np.array(self._code + [isa.END] * isa.WORDS, np.int64).reshape(-1, isa.WORDS)
         code[code[:, 0] >= isa.FIRST_OP, 2:] *= stride
         code[code[:, 0] >= isa.FILL, 1] *= stride
         tables = np.array(self._tables, np.int64)
@@ -77,14 +77,13 @@ class Program:
             self.cost += 2 * len(outs or ins)
             return isa.INPUT if outs else isa.OUTPUT, self._rows(outs or ins), len(outs or ins), detail or 0
 
-        matrix, biases = detail if kind == "product" else (detail, ())
-        start, down, across = layout.block(matrix)
-        height, width = matrix.height, matrix.width
+        start, down, across = layout.block(detail)
+        height, width, pitch = detail.height, detail.width, max(down, across)
         self.cost += height * width // 2
         self.weights = max(self.weights, height * width)
+        self.longest = max(self.longest, height, width)
         if kind == "outer":
             tall, flat = (ins[:height], ins[height:]) if across == 1 else (ins[height:], ins[:height])
-            pitch = max(down, across)
             self.scratch_width = max(self.scratch_width, pitch)
             table = self._rows(tall + flat + [_ZEROS] * (pitch - len(flat)))
             self._tables += range(start, start + len(tall) * pitch, pitch)
@@ -92,9 +91,8 @@ class Program:
         if kind == "pullback":
             down, across = across, down
         table = self._rows(outs + ins)
-        self._tables += (across, *range(start, start + len(outs) * down, down))
-        self._tables += [layout.slot(0.0 if b is None else b) for b in biases]
-        return isa.PRODUCT, table, len(outs), len(ins), isa.BIASED if biases else isa.FRESH
+        self._tables += (down, across, *range(start, start + len(outs) * down, down))
+        return isa.PRODUCT, table, len(outs), len(ins), isa.PLAIN if kind == "product" else isa.CHAINED
 
     def _rows(self, rows: list[int]) -> int:
         start = len(self._tables)

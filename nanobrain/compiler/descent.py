@@ -1,5 +1,6 @@
 """Training on a tape: the gradient of a batch, or whole steps of an update rule without leaving machine code."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from . import isa
 from .assemble import Program
 from .layout import Array, Layout, round_up
 from .lower import Lowered
-from .machine import Machine, aligned, vector_of
+from .machine import SLACK, Machine, aligned, vector_of
 from .native import cache
 from .rules import Formula
 from .tape import Step
@@ -38,12 +39,21 @@ class Gradient:
         self.machine = machine = Machine(Program(tape, layout), X.dtype, batch, steps)
         self.links = np.array(layout.links, np.int64).reshape(-1, 2)
 
-        # Weights, other columns and each thread's gradient lie in planes, offset so as not to share cache sets.
-        plane = round_up(layout.size, 1024) + 144
-        planes = aligned((columns + machine.threads) * plane, X.dtype).reshape(-1, plane)
-        self.columns, self.gradients = planes[:columns], planes[columns:]
+        # Arrays with the layout's shape are planes of one block, offset so as not to share cache sets.
+        plane, threads = round_up(layout.size, 1024) + SLACK, machine.threads
+        planes = aligned((columns + 3 * threads) * plane, X.dtype).reshape(-1, plane)
+        self.columns, weights, self.gradients, mail = np.split(planes, columns + threads * np.arange(3))
         layout.write_numbers(planes[0])
-        machine.bind(weights=planes[0], gradients=self.gradients, x=X, y=y)
+        machine.bind(weights=planes[0], gradients=self.gradients, x=X, y=y, mail=mail, replicas=weights)
+        outers = Counter(step.detail for step in tape if step.kind == "outer")
+        elsewhere = any(layout.slot(step.detail) < layout.matrices_end for step in sums)
+        if (
+            batch == 1
+            and not layout.links
+            and not elsewhere
+            and all(layout.block(m)[0] < layout.matrices_end and n == 1 for m, n in outers.items())
+        ):
+            machine.job.matrices_end = layout.matrices_end  # one `outer` step is each matrix's whole gradient
         machine.job.plane, machine.job.n_rows, machine.job.batch = plane, len(X), batch
 
     def __call__(self, rows: Sequence[int]) -> tuple[float, list[float]]:
@@ -101,10 +111,13 @@ class Descent:
         last = min(limit, first + max(1, CHUNK // self.step_cost))
         losses = self._run(first, last)
         if failed := int(self.machine.signals[isa.FAILED]):
+            self.gradient.columns[:] = columns
+            if self.job.matrices_end:  # that shortcut takes 0 × inf for nan, so the fault may be its own
+                self.job.matrices_end = 0
+                return self.advance(limit)
             last = failed - 1
             if last == first:
                 return [], False
-            self.gradient.columns[:] = columns
             losses = self._run(first, last)
         self.checkpoint = (last, self.gradient.columns.copy(), self.gradient.gradients.copy())
         return losses, not failed

@@ -1,6 +1,7 @@
 """Where each weight and constant lies in one flat array. Gradients and moments use the same positions."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -28,34 +29,40 @@ class Layout:
         self.size = 0
         self.links: list[tuple[int, int]] = []  # (copy, home)
         self.blocks: dict[Matrix, tuple[int, int, int]] = {}
+        self.homes = np.full(len(trained), -1)
+        self._index = dict(zip(trained, range(len(trained)), strict=True))
         self._slots: dict[Any, int] = {}
-        self._leaves: list[Value] = []
-        self._positions: list[int] = []
-        self._block_positions: list[tuple[Matrix, Array]] = []
+        self._placed: list[tuple[Sequence[Value], Any]] = []  # leaves and their positions
         self._numbers: dict[int, float] = {}
 
-        homeless = set(trained)
         for matrix in dict.fromkeys(step.detail for step in steps if step.kind == "outer"):
-            own = homeless.intersection(matrix.weights)
-            if len(own) == len(matrix.weights):
-                homeless -= own
-                self._slots.update(zip(matrix.weights, self._place(matrix).tolist(), strict=True))
-        self.homes = np.array(
-            [self._slots[v] if v not in homeless else self.slot(v) for v in trained], np.int64
-        )
-        self._trained = set(trained)
-        self.size = self.trained_size = round_up(self.size, vector)
+            indices = self._indices(matrix)
+            if (
+                indices.min() >= 0
+                and self.homes[indices].max() < 0
+                and np.bincount(indices - indices.min()).max() == 1
+            ):
+                self.homes[indices] = self._place(matrix)
+        self.matrices_end = self.size
+        (loose,) = np.nonzero(self.homes < 0)
+        self.homes[loose] = self.size + np.arange(len(loose))
+        self._placed.append(([trained[i] for i in loose.tolist()], self.homes[loose]))
+        self.size = self.trained_size = round_up(self.size + len(loose), vector)
         self.loss = self.size  # the gradient array adds up the loss here
         self.size += 1
+        self._singles: tuple[list[Value], list[int]] = [], []
+        self._placed.append(self._singles)
 
     def slot(self, leaf: Value | float) -> int:
         """The position of a leaf or a constant."""
+        if isinstance(leaf, Value) and leaf in self._index:
+            return int(self.homes[self._index[leaf]])
         key = leaf if isinstance(leaf, Value) else leaf.hex()
         if key not in self._slots:
             self._slots[key] = self.size
             if isinstance(leaf, Value):
-                self._leaves.append(leaf)
-                self._positions.append(self.size)
+                self._singles[0].append(leaf)
+                self._singles[1].append(self.size)
             else:
                 self._numbers[self.size] = leaf
             self.size += 1
@@ -65,10 +72,15 @@ class Layout:
         """Where the matrix starts, how far apart its rows are, and how far apart its columns."""
         if matrix not in self.blocks:
             positions = self._place(matrix)
-            if self._trained:
-                pairs = zip(positions.tolist(), matrix.weights, strict=True)
-                self.links += [(copy, self._slots[w]) for copy, w in pairs if w in self._trained]
+            if self._index:
+                indices = self._indices(matrix)
+                copies, homes = positions[indices >= 0], self.homes[indices[indices >= 0]]
+                self.links += zip(copies.tolist(), homes.tolist(), strict=True)
         return self.blocks[matrix]
+
+    def _indices(self, matrix: Matrix) -> Array:
+        """Each weight's place among the trained leaves, or -1."""
+        return np.fromiter(map(self._index.get, matrix.weights, repeat(-1)), np.int64, len(matrix.weights))
 
     def _place(self, matrix: Matrix) -> Array:
         # The gradient is computed a vector at a time along the contiguous side, which must be padded, and
@@ -82,7 +94,7 @@ class Layout:
             down, across, self.size = 1, long_column, start + long_column * width
         self.blocks[matrix] = start, down, across
         positions = np.add.outer(np.arange(height) * down + start, np.arange(width) * across).ravel()
-        self._block_positions.append((matrix, positions))
+        self._placed.append((matrix.weights, positions))
         return positions
 
     def write_numbers(self, weights: Array) -> None:
@@ -90,7 +102,6 @@ class Layout:
 
     def read_leaves(self, weights: Array) -> None:
         """Copy every leaf's present number into the array."""
-        if self._leaves:
-            weights[self._positions] = [v._data for v in self._leaves]
-        for matrix, positions in self._block_positions:
-            weights[positions] = np.fromiter([v._data for v in matrix.weights], float, len(positions))
+        for leaves, positions in self._placed:
+            if leaves:
+                weights[positions] = np.fromiter([v._data for v in leaves], float, len(leaves))

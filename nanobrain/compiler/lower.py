@@ -47,8 +47,7 @@ class Lowered:
         if isinstance(item, Value):
             self.registers[item] = self.tape.apply(item.op, *map(self.register, item.inputs))
         elif isinstance(item, Product):
-            xs, biases = [*map(self.register, item.xs)], [row.bias for row in item.rows]
-            outs = self.tape.add("product", len(biases), xs, (item.matrix, biases))
+            outs = self.tape.add("product", len(item.rows), [*map(self.register, item.xs)], item.matrix)
             self.registers.update(zip((row.node for row in item.rows), outs, strict=True))
         elif item.others:
             self.registers[item.node] = self._total(map(self.register, [item.node, *item.others]))
@@ -62,8 +61,8 @@ class Lowered:
         zero = tape.number(0.0)
         grads: dict[Value, int] = {}
 
-        def pass_on(v: Value | None, g: int) -> None:
-            if v in reached and v is not None and g != zero:
+        def pass_on(v: Value, g: int) -> None:
+            if v in reached and g != zero:
                 grads[v] = tape.apply(ops.add, grads[v], g) if v in grads else g
 
         for output, seed in zip(self.trace.outputs, seeds, strict=True):
@@ -75,17 +74,16 @@ class Lowered:
                         if v in reached:
                             pass_on(v, tape.apply(ops.chain, grads[item], slope))
             elif isinstance(item, Row):
-                for term in (item.bias, *item.others):
+                for term in item.others:
                     pass_on(term, grads.get(item.node, zero))
             elif any(row.node in grads for row in item.rows):
                 gs = [grads.get(row.node, zero) for row in item.rows]
+                if not reached.isdisjoint(item.xs):
+                    xs = item.xs if item.xs[-1] in reached else item.xs[:-1]  # spare the bias's 1
+                    for x, g in zip(xs, tape.add("pullback", len(xs), gs, item.matrix), strict=True):
+                        pass_on(x, g)
                 if not reached.isdisjoint(item.matrix.weights):
                     tape.add("outer", 0, [*gs, *map(self.register, item.xs)], item.matrix)
-                if not reached.isdisjoint(item.xs):
-                    for x, g in zip(
-                        item.xs, tape.add("pullback", len(item.xs), gs, item.matrix), strict=True
-                    ):
-                        pass_on(x, g)
         return grads
 
     def forward_mode(self, seeds: Sequence[int]) -> list[int]:

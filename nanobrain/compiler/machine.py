@@ -1,7 +1,6 @@
 """Running a program: its memory, its threads, and the call into machine code."""
 
 import ctypes
-import os
 import threading
 from typing import Any
 
@@ -12,11 +11,13 @@ from .assemble import Program, spaced
 from .layout import Array, Layout, round_up
 from .native import cache
 from .tape import Step
+from .threads import cores, run_together
 
 # A block of samples should keep its registers in the first-level cache if it can, else in the second.
 SMALL_BLOCK, LARGE_BLOCK, MOST_LANES = 40 * 1024, 640 * 1024, 256
 # Costs are rough counts of cycles. A thread must get this much between two meetings, and in all.
 WORTH_A_MEETING, WORTH_A_THREAD = 20_000, 600_000
+SLACK = 80  # numbers after the last weight, which a product may read and then ignore
 BRIEF = 30_000_000  # a call this short may hold up Ctrl-C
 
 
@@ -42,13 +43,6 @@ def address(array: Array) -> int:
     return int(array.__array_interface__["data"][0])
 
 
-def cores() -> int:
-    """The processors to use. OMP_NUM_THREADS limits them, which is how joblib shares a machine out."""
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(usable, int(limit) if limit.isdigit() else 8))
-
-
 class Machine:
     """A program with the memory to run it on batches of up to `batch` rows, `repeats` times."""
 
@@ -70,16 +64,18 @@ class Machine:
         lanes = round_up(-(-share // blocks), grain)
 
         stride = spaced(lanes, vector)
-        memory_size = round_up(program.rows * stride + lanes * program.scratch_stride, 64)
+        scratch = max(lanes * program.scratch_stride, 2 * program.longest + 128)
+        memory_size = round_up(program.rows * stride + scratch, 64)
         if memory_size >= 2**31:
             raise MemoryError(f"this program keeps {program.rows:,} numbers per sample, too many to compile")
         code, tables = program.encode(stride, lanes)
         self.signals = np.zeros(isa.SIGNALS, np.int64)
-        self.job = isa.Job(
-            n_instructions=len(code), lanes=lanes, memory_size=memory_size, threads=self.threads
-        )
+        self.job = isa.Job(lanes=lanes, memory_size=memory_size, threads=self.threads)
         self._arrays: dict[str, Array] = {}
-        memory, offsets = aligned(self.threads * memory_size, dtype), aligned(self.threads * lanes, np.int64)
+        memory, offsets = (
+            aligned(self.threads * memory_size, dtype),
+            aligned(2 * self.threads * lanes, np.int64),
+        )
         self.bind(code=code, tables=tables, memory=memory, offsets=offsets, signals=self.signals)
         self.job.yield_cpu = cache.yield_cpu()
 
@@ -98,33 +94,14 @@ class Machine:
             self._arrays.pop(name, None)
 
     def launch(self, cost: int) -> None:
-        """Run the job. Long ones run in other threads, so that this one is free to hear Ctrl-C."""
-        job = ctypes.addressof(self.job)
         self.signals[:] = 0
-        if self.threads == 1 and cost < BRIEF:
-            self.routine(job, 0)
-            return
-        own = 1 if cost < BRIEF else 0
-        done = [threading.Event() for _ in range(self.threads)]
+        run_together(self._work, self.threads, cost < BRIEF, self._stop)
 
-        def work(thread: int) -> None:
-            self.routine(job, thread)
-            done[thread].set()
+    def _work(self, thread: int) -> None:
+        self.routine(ctypes.addressof(self.job), thread)
 
-        workers = [threading.Thread(target=work, args=(t,)) for t in range(own, self.threads)]
-        try:
-            for worker in workers:
-                worker.start()
-            if own:
-                work(0)
-            for event in done:
-                while not event.wait(0.1):  # on Windows, a wait with no time limit is deaf to Ctrl-C
-                    pass
-        finally:
-            self.signals[isa.STOP] = 1
-            for worker in workers:
-                if worker.is_alive():
-                    worker.join()
+    def _stop(self) -> None:
+        self.signals[isa.STOP] = 1
 
 
 class Evaluator:
@@ -134,7 +111,7 @@ class Evaluator:
         self.dtype, self.width = dtype, len(steps[-1].ins)
         self.layout = Layout(vector_of(dtype))
         self.program = Program(steps, self.layout)
-        self.weights = aligned(self.layout.size, dtype)
+        self.weights = aligned(self.layout.size + SLACK, dtype)
         self.layout.write_numbers(self.weights)
         self._machine: tuple[int, Machine] | None = None
         self._lock = threading.Lock()

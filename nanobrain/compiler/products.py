@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Any
 
 from ..core import ops
-from ..core.value import Value
+from ..core.value import Value, as_value
 from .trace import Trace
 
 SMALLEST = 8  # with fewer weights, separate multiplications are quicker than a matrix product
@@ -18,7 +18,10 @@ SMALLEST = 8  # with fewer weights, separate multiplications are quicker than a 
 
 @dataclass(eq=False)
 class Matrix:
-    """Leaf Values, row by row. Products that share their weights share one Matrix."""
+    """Leaf Values, row by row. Products that share their weights share one Matrix.
+
+    If there are biases they make up the last column, and their x is the number 1.
+    """
 
     weights: tuple[Value, ...]
     height: int
@@ -27,7 +30,7 @@ class Matrix:
 
 @dataclass(eq=False)
 class Row:
-    """node = Σ weights·xs + bias + Σ others"""
+    """node = Σ weights·xs + Σ others, once the bias has its place"""
 
     node: Value
     weights: list[Value] = field(default_factory=list)
@@ -35,6 +38,14 @@ class Row:
     bias: Value | None = None
     others: list[Value] = field(default_factory=list)
     parts: list[Value] = field(default_factory=list)  # the nodes that the row replaces
+
+    def place_bias(self, one: Value | None) -> None:
+        """Make the bias a weight on `one`, or failing that one of the other terms."""
+        if self.bias is not None and one is not None:
+            self.weights.append(self.bias)
+            self.xs.append(one)
+        elif self.bias is not None:
+            self.others.append(self.bias)
 
 
 @dataclass(eq=False)
@@ -58,12 +69,16 @@ def schedule(trace: Trace) -> list[Value | Product | Row]:
 
     matrices: dict[tuple[Any, ...], Matrix] = {}
     replacement: dict[Value, tuple[Any, ...]] = {}
+    one = as_value(1.0)
     for xs, rows in groups.items():
         if len(rows) * len(xs) < SMALLEST:
             continue
         rows.reverse()
-        weights = tuple(chain.from_iterable(row.weights for row in rows))
-        matrix = matrices.setdefault((weights, len(xs)), Matrix(weights, len(rows), len(xs)))
+        biased = all(row.bias is not None for row in rows)
+        for row in rows:
+            row.place_bias(one if biased else None)
+        weights, width = tuple(chain.from_iterable(row.weights for row in rows)), len(rows[0].xs)
+        matrix = matrices.setdefault((weights, width), Matrix(weights, len(rows), width))
         for row in rows:
             replacement |= dict.fromkeys(row.parts, ())
             replacement[row.node] = (row,)
@@ -74,22 +89,25 @@ def schedule(trace: Trace) -> list[Value | Product | Row]:
 class _Finder:
     def __init__(self, trace: Trace) -> None:
         self.start = trace.start
-        self.fixed = set(trace.nodes).difference(trace.inner, *trace.rows)  # the same for every sample
-        self.uses = Counter(chain(trace.outputs, (demand.value for demand in trace.ranges)))
-        self.in_a_dot: set[Value] = set()
-        for node in trace.inner:
-            if node.op is ops.dot:
-                self.in_a_dot.update(node.inputs)
-            else:
-                self.uses.update(node.inputs)
+        self.varying = set(trace.inner).union(*trace.rows)  # all other leaves are the same for every sample
+        dots = [node for node in trace.inner if node.op is ops.dot]
+        self.uses = Counter(
+            chain(trace.roots, *(node.inputs for node in trace.inner if node.op is not ops.dot))
+        )
+        self.in_a_dot = self.varying.intersection(chain.from_iterable(dot.inputs for dot in dots))
 
     def row(self, root: Value) -> Row:
         """Open up the sum at root, as far as its parts are used nowhere else."""
         row, terms = Row(root), [root]
         while terms:
             term = terms.pop()
-            if term in self.fixed and (row.bias is None or self._is_zero(row.bias)):
-                row.bias = term
+            if term not in self.varying:
+                if term._data == 0 and self._is_number(term):  # the 0 that `sum` starts from
+                    continue
+                if row.bias is None:
+                    row.bias = term
+                else:
+                    row.others.append(term)
             elif term is not root and (self.uses[term] > 1 or term in self.in_a_dot):
                 row.others.append(term)
             elif term.op is ops.add:
@@ -97,30 +115,26 @@ class _Finder:
                 terms += term.inputs[::-1]
             elif (term.op is ops.mul or term.op is ops.dot) and self._take_factors(term, row):
                 row.parts.append(term)
-            elif not self._is_zero(term):
+            else:
                 row.others.append(term)
         return row
 
     def key(self, xs: list[Value]) -> tuple[Any, ...]:
         """What rows must share to be merged. Equal plain numbers count as the same x."""
-        if self.fixed.isdisjoint(xs):
+        if self.varying.issuperset(xs):
             return tuple(xs)
         return tuple(x._data.hex() if self._is_number(x) else x for x in xs)
 
     def _take_factors(self, term: Value, row: Row) -> bool:
-        inputs = term.inputs
+        inputs, are_fixed = term.inputs, self.varying.isdisjoint
         weights, xs = inputs[: len(inputs) // 2], inputs[len(inputs) // 2 :]
-        if self.fixed.issuperset(xs) and (self._is_number(weights[0]) or not self.fixed.issuperset(weights)):
+        if are_fixed(xs) and (self._is_number(weights[0]) or not are_fixed(weights)):
             weights, xs = xs, weights
-        if not self.fixed.issuperset(weights):
+        elif not are_fixed(weights):
             return False
         row.weights += weights
         row.xs += xs
         return True
 
     def _is_number(self, v: Value) -> bool:
-        return v._serial > self.start and v in self.fixed
-
-    def _is_zero(self, v: Value) -> bool:
-        """Whether v is the plain 0 that `sum` starts from."""
-        return v._data == 0 and self._is_number(v)
+        return v._serial > self.start and v not in self.varying

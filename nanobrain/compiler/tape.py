@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from ..core import ops
 from ..core.op import Op
 from ..core.value import Value
-from .products import Matrix
 from .rules import NATIVE, Formula
 
 
@@ -16,7 +15,7 @@ class Step(NamedTuple):
 
     input      the columns of data source number `detail`
     fill       the same for every sample: a float, or a leaf Value to be read afresh
-    product    W·ins + b, for a Matrix and its biases
+    product    W·ins, for a Matrix
     tangent    W·ins, and `pullback`, Wᵀ·ins, in which zero times anything is zero
     outer      adds (first ins)·(other ins)ᵀ, summed over samples, to the Matrix's gradient
     sum        adds the sum over samples to a leaf's gradient, or to the loss if `detail` is None
@@ -36,6 +35,7 @@ class Tape:
         self.steps: list[Step] = []
         self.size = 0
         self.constants: dict[int, float] = {}
+        self._negated: dict[int, int] = {}  # a register -> the one that it is the negative of
         self._known: dict[Any, int] = {}
         self._formulas: dict[tuple[Any, int], Formula] = {}
 
@@ -70,6 +70,8 @@ class Tape:
                 return self.number(float(op.value(*map(constants.__getitem__, ins))))
             if (out := self._shortcut(op, ins)) is not None:
                 return out
+        if (out := self._carry_sign(op, ins)) is not None:
+            return out
         if op is ops.power:
             op = ops.pow_
         if op in NATIVE:
@@ -81,12 +83,28 @@ class Tape:
         if op is ops.mul or op is ops.chain:
             fixed, other = ins if ins[0] in self.constants else ins[::-1]
             k = self.constants[fixed]
-            if k == 1:
-                return other
+            if abs(k) == 1:
+                return other if k == 1 else self.apply(ops.neg, other)
             if op is ops.chain and math.isfinite(k):
                 return self.apply(ops.mul, fixed, other) if k else self.number(0.0)
         if op is ops.power and (n := self.constants.get(ins[1])) is not None and abs(n) <= 8 and n % 0.5 == 0:
             return self._small_power(ins[0], n)
+        return None
+
+    def _carry_sign(self, op: Op, ins: tuple[int, ...]) -> int | None:
+        """Move a minus sign outwards until a sum absorbs it. The backward pass is full of them."""
+        positive = self._negated
+        if op is ops.neg:
+            if ins[0] in positive:
+                return positive[ins[0]]
+            (out,) = self.add(op, 1, ins)
+            positive[out] = ins[0]
+            return out
+        if op in (ops.add, ops.mul, ops.chain) and (ins[0] in positive or ins[1] in positive):
+            negative, other = ins if ins[0] in positive else ins[::-1]
+            if op is ops.add:
+                return self.apply(ops.sub, other, positive[negative])
+            return self.apply(ops.neg, self.apply(op, positive[negative], other))
         return None
 
     def _small_power(self, x: int, n: float) -> int:
@@ -141,8 +159,7 @@ def listing(steps: Sequence[Step], most: int = 60) -> str:
                 else repr(detail)
             )
         elif kind == "product":
-            matrix: Matrix = detail[0]
-            text = f"matrix[{matrix.height}×{matrix.width}] @ ({several(ins)}) + bias"
+            text = f"matrix[{detail.height}×{detail.width}] @ ({several(ins)})"
         else:
             text = f"{kind}({several(ins)})" if ins else str(kind)
         lines.append(f"{several(outs)} = {text}" if outs else text)

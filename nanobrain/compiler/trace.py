@@ -9,7 +9,7 @@ from types import FrameType
 from typing import Any
 
 from ..core import ops
-from ..core.graph import ancestors
+from ..core.graph import ancestors, inner_nodes
 from ..core.ieee import is_real
 from ..core.tracing import TRACER, Range
 from ..core.value import Value, as_value
@@ -45,12 +45,16 @@ class Trace:
         self.obstacle = self.obstacle or f"{place} {deed}, which cannot be replayed. To compile it, {cure}."
 
     @cached_property
+    def roots(self) -> list[Value]:
+        return [*self.outputs, *(demand.value for demand in self.ranges)]
+
+    @cached_property
     def nodes(self) -> list[Value]:
-        return ancestors(*self.outputs, *(demand.value for demand in self.ranges))
+        return ancestors(*self.roots)
 
     @cached_property
     def inner(self) -> list[Value]:
-        return [node for node in self.nodes if node._a is not None]
+        return inner_nodes(*self.roots)
 
     def signature(self) -> list[Any]:
         """The graph, in a form that is equal for two runs exactly when they did the same arithmetic."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, overload
 
 from . import ops
-from .graph import ancestors
+from .graph import inner_nodes
 from .value import Value, as_value, listed
 
 
@@ -46,7 +46,7 @@ def grad(y: Value, xs: Value | Iterable[Value]) -> Value | list[Value]:
         raise TypeError("grad(y, xs) takes Values; wrap a number in nb.Value before computing y from it")
     reached = set(wanted)
     path = []  # the nodes that depend on some x
-    for node in ancestors(y):
+    for node in inner_nodes(y):
         if not reached.isdisjoint(node.inputs):
             reached.add(node)
             path.append(node)

@@ -13,32 +13,27 @@ NO_GRAD = float("0")  # a zero with an identity of its own, so that draw can tel
 by_age = attrgetter("_serial")
 
 
-def ancestors(*roots: Value) -> list[Value]:
-    """The roots and everything they were computed from, each once, in the order they were made."""
-    seen = set(roots)
+def inner_nodes(*roots: Value) -> list[Value]:
+    """The roots and every computed node behind them, each once, in the order they were made. No leaves."""
+    seen = {root for root in roots if root._a is not None}
     nodes = list(seen)
     for node in nodes:  # the list grows as we go, so depth needs no recursion
         a, b = node._a, node._b
-        if a is None:
-            continue
-        if type(a) is tuple:
-            fresh = set(a) - seen
-            seen |= fresh
-            nodes += fresh
-            continue
-        if a not in seen:
-            seen.add(a)
-            nodes.append(a)
-        if b is not None and b not in seen:
-            seen.add(b)
-            nodes.append(b)
-    nodes.sort(key=by_age)
-    return nodes
+        for v in (a, b) if b is not None else a if type(a) is tuple else (a,):
+            if v._a is not None and v not in seen:
+                seen.add(v)
+                nodes.append(v)
+    return sorted(nodes, key=by_age)
+
+
+def ancestors(*roots: Value) -> list[Value]:
+    """The same with the leaves."""
+    return sorted(set(roots).union(*(node.inputs for node in inner_nodes(*roots))), key=by_age)
 
 
 def backward(root: Value) -> None:
     """At every node: input.grad += node.grad × the node's slope by that input."""
-    inner = [node for node in ancestors(root) if node._a is not None]
+    inner = inner_nodes(root)
     for node in inner:
         node.grad = 0.0
     root.grad += 1.0

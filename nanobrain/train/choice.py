@@ -1,34 +1,39 @@
 """Which engine runs a job."""
 
+import math
 import warnings
 from pathlib import Path
 from sys import _getframe
 
 from ..compiler.trace import NotReplayable, Trace
 
-# The eager engine spends about this long on a node and on each of its inputs, in the forward pass.
-NODE_SECONDS, INPUT_SECONDS = 4e-7, 4e-8
-LOAD_SECONDS = 0.1  # about what the compiled engine takes to load
+# In a forward pass the eager engine spends about this long on a sample, a node, and each input of a node.
+SAMPLE_SECONDS, NODE_SECONDS, INPUT_SECONDS = 4e-6, 5e-7, 5e-8
+LOAD_SECONDS = 0.05  # about what the compiled engine takes to load
 
 
 class EagerWarning(UserWarning):
     """A program cannot be replayed, so it runs on the slower eager engine."""
 
 
-def wants_compiling(trace: Trace, passes: int, engine: str, precision: str) -> bool:
-    """The choice depends on the job alone, not on what is loaded, so that a script always gives the same bits."""
+def pass_seconds(nodes: int, inputs: int) -> float:
+    return SAMPLE_SECONDS + NODE_SECONDS * nodes + INPUT_SECONDS * inputs
+
+
+def eager_seconds(trace: Trace) -> float:
+    """The time for one sample. A program with an obstacle counts as slow, so that its author is told."""
+    return (
+        math.inf
+        if trace.obstacle
+        else pass_seconds(len(trace.inner), sum(len(v.inputs) for v in trace.inner))
+    )
+
+
+def wants_compiling(seconds: float, engine: str, precision: str) -> bool:
+    """The choice depends on the job alone, not on what is loaded, so a script always gives the same bits."""
     if engine not in ("auto", "eager", "compiled"):
         raise ValueError(f'engine must be "auto", "eager" or "compiled", got {engine!r}')
-    if engine != "auto":
-        return engine == "compiled"
-    if trace.obstacle or precision == "float32":  # go on to the warning; only machine code has float32
-        return True
-    budget = LOAD_SECONDS / passes
-    for node in trace.inner:
-        budget -= NODE_SECONDS + INPUT_SECONDS * len(node.inputs)
-        if budget < 0:
-            return True
-    return False
+    return seconds > LOAD_SECONDS or precision == "float32" if engine == "auto" else engine == "compiled"
 
 
 def fall_back(error: NotReplayable, engine: str) -> None:

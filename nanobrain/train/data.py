@@ -38,7 +38,7 @@ def as_table(data: Any, name: str, dtype: Any = float) -> Table:
     numbers = table.numbers if given.dtype.kind in "biuf" else _cell_by_cell(table)
     with np.errstate(all="ignore"):
         numbers = np.require(numbers, dtype, ["C", "A", "E"])
-        if not math.isfinite(numbers.sum()) and len(bad := np.argwhere(~np.isfinite(numbers))):
+        if not math.isfinite(np.einsum("ij->", numbers)) and len(bad := np.argwhere(~np.isfinite(numbers))):
             raise _refusal(table, *bad[0])
     return table._replace(numbers=numbers)
 

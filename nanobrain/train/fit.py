@@ -3,6 +3,7 @@
 import operator
 import random
 from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 from ..compiler.machine import precision_of
@@ -14,7 +15,7 @@ from ..core.value import Value
 from ..nn.layers import positive
 from ..nn.losses import mse
 from ..nn.optim import SGD, is_stock_optimizer
-from .choice import fall_back, wants_compiling
+from .choice import eager_seconds, fall_back, wants_compiling
 from .divergence import diagnose
 from .engines import Compiled, Eager, Native, Plan
 from .history import History
@@ -148,13 +149,22 @@ class Training:
 
     def _set_up(self, step: int) -> Eager:
         task, optimizer, plan = self.task, self.optimizer, self.plan
-        params = [p for p in getattr(optimizer, "params", ()) if isinstance(p, Value)]
-        known = getattr(task.model, "parameters", list)() if task.trace.obstacle else []
-        if params and not task.trace.obstacle and set(params).isdisjoint(task.trace.nodes):
-            raise ValueError(_UNRELATED)
         native = is_stock_optimizer(optimizer)
-        leaves = params if native else list(dict.fromkeys([*task.leaves(), *params, *known]))
-        if wants_compiling(task.trace, 2 * plan.epochs * plan.n_rows, self._asked, task.X.dtype.name):
+        leaves = (
+            list(optimizer.params)
+            if native
+            else [p for p in getattr(optimizer, "params", ()) if isinstance(p, Value)]
+        )
+        used = chain(task.trace.outputs, *(node.inputs for node in task.trace.inner))
+        if leaves and not task.trace.obstacle and set(leaves).isdisjoint(used):
+            raise ValueError(_UNRELATED)
+        if not native:  # it may step any leaf
+            leaves = list(
+                dict.fromkeys([*leaves, *task.leaves(), *getattr(task.model, "parameters", list)()])
+            )
+        if wants_compiling(
+            2 * plan.epochs * plan.n_rows * eager_seconds(task.trace), self._asked, task.X.dtype.name
+        ):
             try:
                 return (
                     Native(task, optimizer, plan, step)

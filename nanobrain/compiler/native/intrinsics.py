@@ -13,7 +13,7 @@ from .. import isa
 from ..rules import NATIVE
 from . import update, vecmath
 from .cache import vector_bytes
-from .simd import I64, Vec, at, cases, constant, load, loop, splat
+from .simd import I32, I64, Vec, at, cases, constant, load, loop, splat
 
 # A tile of a matrix product stays in registers: 8×3 vectors fit in 32 registers, and 4×3 in 16.
 TILE_HEIGHT, TILE_WIDTH = 8 if vector_bytes() == 64 else 4, 3
@@ -58,35 +58,60 @@ def shift(b: Any, pointer: Any, offset: Any) -> Any:
     return at(b, pointer, offset)
 
 
+@native(lambda pointer, address: pointer)
+def pointer_like(b: Any, pointer: Any, address: Any) -> Any:
+    return b.inttoptr(address, pointer.type)
+
+
 @native(types.int64)
 def vector_width(b: Any, pointer: Any) -> Any:
     return I64(_lanes(pointer))
 
 
-@native()
-def elementwise(b: Any, instruction: Any, memory: Any, weights: Any, gradients: Any, n: Any) -> None:
-    """Run one instruction that works lane by lane, on the first n lanes."""
-    width = _lanes(memory)
-    opcode, *operands = [b.sext(b.load(at(b, instruction, i)), I64) for i in range(isa.WORDS)]
-    target, *sources = [at(b, memory, operand) for operand in operands]
-    for kind in cases(b, opcode, {"fill": isa.FILL, "sum": isa.SUM, **isa.OPCODES}):
+@native(lambda instruction, *others: instruction)
+def elementwise(b: Any, first: Any, memory: Any, weights: Any, gradients: Any, n: Any) -> Any:
+    """Run instructions that work lane by lane, on n lanes. Returns the first instruction of another kind."""
+    counter = _variable(b, first)
+    dispatch, done = b.append_basic_block(), b.append_basic_block()
+    opcodes = {"fill": isa.FILL, "sum": isa.SUM, **isa.OPCODES}
+    b.branch(dispatch)
+    b.position_at_end(dispatch)
+    for kind in cases(b, b.load(b.load(counter)), opcodes, otherwise=done):
+        again, instruction = b.block, b.load(counter)
+        operands = [b.sext(b.load(at(b, instruction, i)), I64) for i in range(1, isa.WORDS)]
+        target, *sources = [at(b, memory, operand) for operand in operands]
         if kind == "sum":
             _add_lanes(b, target, at(b, gradients, operands[1]), n)
-            continue
-        filling = splat(b, b.load(at(b, weights, operands[1])), width) if kind == "fill" else None
-        with loop(b, I64(0), n, width) as lane:
-            xs = [
-                load(b, at(b, source, lane), width)
-                for source in sources[: NATIVE.get(kind, 3)]
-                if not filling
-            ]
+        else:
+            _map_lanes(b, kind, target, [at(b, weights, operands[1])] if kind == "fill" else sources, n)
+        b.store(following := at(b, instruction, isa.WORDS), counter)
+        with b.if_then(b.icmp_signed("==", b.load(following), I32(opcodes[kind]))):  # as along a layer
+            b.branch(again)
+    b.branch(dispatch)
+    b.position_at_end(done)
+    return b.load(counter)
+
+
+def _map_lanes(b: Any, kind: Any, target: Any, sources: list[Any], n: Any) -> None:
+    width = _lanes(target)
+    with loop(b, I64(0), n, width) as lane:
+        if kind == "fill":
+            result = splat(b, b.load(sources[0]), width)
+        else:
+            xs = [load(b, at(b, source, lane), width) for source in sources[: NATIVE.get(kind, 3)]]
             if isinstance(kind, tuple):
-                outer, inner, side = kind
-                xs = [vecmath.apply(inner, *xs[:2]), xs[2]]
-                result = vecmath.apply(outer, *(xs[::-1] if side else xs))
-            else:
-                result = filling or vecmath.apply(kind, *xs)
-            result.store(at(b, target, lane))
+                kind, inner, side = kind
+                xs = [vecmath.apply(inner, *xs[:2]), xs[2]][:: -1 if side else 1]
+            result = vecmath.apply(kind, *xs)
+        result.store(at(b, target, lane))
+
+
+def _variable(b: Any, initial: Any) -> Any:
+    with b.goto_block(b.function.entry_basic_block):
+        b.position_at_start(b.block)
+        variable = b.alloca(initial.type)
+    b.store(initial, variable)
+    return variable
 
 
 def _add_lanes(b: Any, row: Any, target: Any, n: Any) -> None:
@@ -104,13 +129,10 @@ def _add_lanes(b: Any, row: Any, target: Any, n: Any) -> None:
 @native(types.boolean)
 def multiply_tile(b: Any, height: Any, vectors: Any, mode: Any, depth: Any, *operands: Any) -> Any:
     """One tile of C = A·B; see `kernels.multiply`. Where a gradient comes out nan it gives up, with False."""
-    a, a_rows, a_step, bb, b_rows, c, c_rows, bias = operands
+    a, a_rows, a_step, bb, b_rows, c, c_rows = operands
     width, heights = _lanes(c), [h for h in (1, 2, 4, 8) if h <= TILE_HEIGHT]
     shapes = {(h, v): h * 4 + v for h in heights for v in range(1, TILE_WIDTH + 1)}
-    with b.goto_block(b.function.entry_basic_block):
-        b.position_at_start(b.block)
-        done = b.alloca(ir.IntType(1))
-    b.store(done.type.pointee(1), done)
+    done = _variable(b, ir.IntType(1)(1))
 
     for h, v in cases(b, b.add(b.shl(height, I64(2)), vectors), shapes):
         rows = [_lookup(b, a, a_rows, i) for i in range(h)]
@@ -123,22 +145,58 @@ def multiply_tile(b: Any, height: Any, vectors: Any, mode: Any, depth: Any, *ope
                 for j in range(v):
                     sums[i * v + j] = factor.times_plus(xs[j], sums[i * v + j])
 
-        for how in cases(b, mode, {m: m for m in (isa.BIASED, isa.FRESH, isa.ADDED)}):
-            if how != isa.BIASED:
+        for how in cases(b, mode, {m: m for m in (isa.PLAIN, isa.CHAINED, isa.ADDED)}):
+            if how != isa.PLAIN:
                 b.store(b.not_(_has_nan(sums)), done)
             with b.if_then(b.load(done), likely=True):
                 for i in range(h):
                     row = _lookup(b, c, c_rows, i)
-                    offset = splat(b, b.load(_lookup(b, a, bias, i)), width) if how == isa.BIASED else None
-                    for j in range(v):
+                    for j, total in enumerate(sums[i * v : i * v + v]):
                         target = at(b, row, j * width)
-                        start = load(b, target, width) if how == isa.ADDED else offset
-                        (sums[i * v + j] + start if start else sums[i * v + j]).store(target)
+                        (total + load(b, target, width) if how == isa.ADDED else total).store(target)
     return b.load(done)
 
 
 def _has_nan(vectors: list[Vec]) -> Any:
     return reduce(add, [reduce(add, vectors[i::4]) for i in range(min(4, len(vectors)))]).is_nan().any()
+
+
+@native()
+def combine_rows(b: Any, x: Any, depth: Any, matrix: Any, step: Any, out: Any) -> None:
+    """out[:] = Σₖ x[k]·matrix[k, :], for four vectors' worth of columns."""
+    width = _lanes(x)
+    sums = [constant(b, x.type.pointee, [0.0] * width)] * 4
+    with loop(b, I64(0), depth, 1, sums) as k:
+        factor, row = splat(b, b.load(at(b, x, k)), width), at(b, matrix, b.mul(k, step))
+        sums[:] = [factor.times_plus(load(b, at(b, row, j * width), width), s) for j, s in enumerate(sums)]
+    for j, total in enumerate(sums):
+        total.store(at(b, out, j * width))
+
+
+@native(lambda x, *others: x.dtype)
+def dot(b: Any, x: Any, y: Any, length: Any) -> Any:
+    """x·y, where both are padded with zeros to whole vectors."""
+    width = _lanes(x)
+    total = [constant(b, x.type.pointee, [0.0] * width)]
+    with loop(b, I64(0), length, width, total) as k:
+        total[0] = load(b, at(b, x, k), width).times_plus(load(b, at(b, y, k), width), total[0])
+    return total[0].total()
+
+
+@native()
+def broadcast(b: Any, target: Any, source: Any) -> None:
+    """Fill one vector with the number at source."""
+    splat(b, b.load(source), _lanes(target)).store(target)
+
+
+@native()
+def post(b: Any, source: Any, target: Any, n: Any) -> None:
+    """Copy past the caches. Another core then reads it three times as fast as it could from this one's."""
+    with loop(b, I64(0), n, _lanes(source)) as i:
+        vector = load(b, at(b, source, i), _lanes(source)).value
+        store = b.store(vector, b.bitcast(at(b, target, i), vector.type.as_pointer()), align=vector_bytes())
+        store.set_metadata("nontemporal", b.module.add_metadata([I32(1)]))
+    b.fence("seq_cst")
 
 
 @native()

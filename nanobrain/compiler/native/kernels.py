@@ -12,14 +12,19 @@ import numpy as np
 from numba import types
 from numba.extending import register_jitable
 
-from ..isa import ADDED, ARRIVALS, FAILED, FILL, INPUT, OUTPUT, PRODUCT, STOP, WORDS, Job
+from ..isa import ADDED, ARRIVALS, END, FAILED, INPUT, OUTPUT, PLAIN, PRODUCT, STOP, WORDS, Job
 from ..shuffle import mix, shuffle
 from .intrinsics import (
     TILE_HEIGHT,
     TILE_WIDTH,
     atomic_add,
     atomic_read,
+    broadcast,
     call,
+    combine_rows,
+    dot,
+    post,
+    pointer_like,
     call_update,
     elementwise,
     multiply_tile,
@@ -40,8 +45,8 @@ Pointer = Any
 
 
 @kernel
-def multiply(mode: int, height: int, lanes: int, depth: int, a: Any, b: Any, c: Any, bias: Pointer) -> None:
-    """C[i, :] = Σₖ A[i, k]·B[k, :], plus a bias or what C held, as the mode says.
+def multiply(mode: int, height: int, lanes: int, depth: int, a: Any, b: Any, c: Any) -> None:
+    """C[i, :] = Σₖ A[i, k]·B[k, :], plus what C held if the mode says so.
 
     Each matrix is a pointer and a table of where its rows start. A also has the step along a row.
     """
@@ -56,9 +61,7 @@ def multiply(mode: int, height: int, lanes: int, depth: int, a: Any, b: Any, c: 
         while j < vectors:
             wide = 2 if vectors - j == TILE_WIDTH + 1 else min(TILE_WIDTH, vectors - j)
             b_tile, c_tile = shift(b[0], j * width), shift(c[0], j * width)
-            if not multiply_tile(
-                tall, wide, mode, depth, a[0], a_rows, a[2], b_tile, b[1], c_tile, c_rows, shift(bias, i)
-            ):
+            if not multiply_tile(tall, wide, mode, depth, a[0], a_rows, a[2], b_tile, b[1], c_tile, c_rows):
                 multiply_with_care(
                     mode, tall, wide * width, depth, (a[0], a_rows, a[2]), (b_tile, b[1]), (c_tile, c_rows)
                 )
@@ -95,42 +98,117 @@ def transpose(
 
 
 @kernel
-def run_block(job: Any, arrays: Any, order: Pointer, first: int, n: int) -> None:
-    """Run every instruction on the n samples from `first` on."""
-    memory, weights, gradients, x, y, out, offsets = arrays
-    code, scratch_rows = words(job.code), integers(job.tables)
-    tables = shift(scratch_rows, job.lanes)
+def multiply_one(height: int, depth: int, w: Any, memory: Pointer, rows: Pointer, x: Pointer) -> bool:
+    """W·x for a single sample, with vectors along the matrix since there are no lanes to fill.
+
+    Returns whether the result is free of nan. `x` is scratch space.
+    """
+    matrix, down, across = w
+    width = vector_width(x)
+    result = shift(x, (depth + width) & -width)
+    for k in range(depth):
+        x[k] = memory[rows[height + k]]
+    if across == 1:
+        broadcast(shift(x, depth), memory)  # row 0 holds zeros
+        for i in range(height):
+            result[i] = dot(x, shift(matrix, i * down), depth)
+    else:
+        for i in range(0, height, 4 * width):
+            combine_rows(x, depth, shift(matrix, i), across, shift(result, i))
+    clean = True
+    for i in range(height):
+        broadcast(shift(memory, rows[i]), shift(result, i))
+        clean &= result[i] == result[i]
+    return clean
+
+
+@kernel
+def gather(
+    source: Pointer, width: int, samples: Pointer, n: int, memory: Pointer, rows: Pointer, offsets: Pointer
+) -> None:
+    """Load these samples, one to a lane. Spare lanes repeat the last, so that they hold sane numbers."""
+    if n == 1:
+        for j in range(width):
+            broadcast(shift(memory, rows[j]), shift(source, samples[0] * width + j))
+        return
     grain = max(8, vector_width(memory))
     padded = (n + grain - 1) & -grain
-    for pc in range(job.n_instructions):
-        instruction = shift(code, pc * WORDS)
-        opcode = instruction[0]
-        if opcode >= FILL:
-            elementwise(instruction, memory, weights, gradients, n)
-            continue
-        rows, height, detail = (
-            shift(tables, instruction[1]),
-            np.int64(instruction[2]),
-            np.int64(instruction[3]),
-        )
+    if width < 8:
+        for j in range(width):
+            row = shift(memory, rows[j])
+            broadcast(shift(row, (n - 1) & -vector_width(memory)), shift(source, samples[n - 1] * width + j))
+            for i in range(n):
+                row[i] = source[samples[i] * width + j]
+        return
+    for i in range(padded):
+        offsets[i] = samples[min(i, n - 1)] * width
+    transpose(source, offsets, padded, memory, rows, width)
+
+
+@kernel
+def update(job: Any, t: int, weights: Pointer, start: int, factors: Any, gradients: Any) -> None:
+    """Apply the optimiser's rule from `start` on; see update.py."""
+    planes = shift(weights, start), shift(pointer_like(weights, job.weights), start), job.plane
+    if call_update(job.update, *planes, doubles(job.settings), t, *factors, *gradients):
+        integers(job.signals)[FAILED] = t - job.steps_before
+
+
+@kernel
+def run_block(job: Any, arrays: Any, order: Pointer, first: int, n: int, t: int) -> None:
+    """Run every instruction on the n samples from `first` on.
+
+    If t is not 0, this one sample is the whole of step t, and each matrix is updated at once: never
+    storing its gradient saves a third of the time.
+    """
+    memory, weights, gradients, x, y, out, offsets = arrays
+    instruction, scratch_rows = words(job.code), integers(job.tables)
+    tables, samples = shift(scratch_rows, job.lanes), shift(order, first)
+    if not job.order:
+        samples = shift(offsets, job.lanes)
+        for i in range(n):
+            samples[i] = first + i
+    while True:
+        instruction = elementwise(instruction, memory, weights, gradients, n)
+        opcode, rows = instruction[0], shift(tables, instruction[1])
+        height, detail, mode = np.int64(instruction[2]), np.int64(instruction[3]), np.int64(instruction[4])
+        instruction = shift(instruction, WORDS)
+        if opcode == END:
+            return
         if opcode == INPUT:
-            for i in range(padded):  # spare lanes repeat the last sample, so that they hold sane numbers
-                sample = first + min(i, n - 1)
-                offsets[i] = (order[sample] if job.order else sample) * height
-            transpose(y if detail else x, offsets, padded, memory, rows, height)
+            gather(y if detail else x, height, samples, n, memory, rows, offsets)
         elif opcode == OUTPUT:
             for i in range(n):
                 offsets[i] = (first + i) * height
             transpose(memory, rows, height, out, offsets, n)
-        elif opcode == PRODUCT:  # tables: outputs, inputs, step along a row of weights, its rows, biases
-            inputs, a_step = shift(rows, height), rows[height + detail]
-            a_rows = shift(inputs, detail + 1)
-            a, mode = (weights, a_rows, a_step), np.int64(instruction[4])
-            multiply(mode, height, n, detail, a, (memory, inputs), (memory, rows), shift(a_rows, height))
+        elif opcode == PRODUCT:  # its table: outputs, inputs, the weights' two strides, their rows
+            down, across, a_rows = (
+                rows[height + detail],
+                rows[height + detail + 1],
+                shift(rows, height + detail + 2),
+            )
+            if n == 1:
+                w, scratch = (shift(weights, a_rows[0]), down, across), shift(memory, scratch_rows[0])
+                if multiply_one(height, detail, w, memory, rows, scratch) or mode == PLAIN:
+                    continue
+            multiply(
+                mode,
+                height,
+                n,
+                detail,
+                (weights, a_rows, across),
+                (memory, shift(rows, height)),
+                (memory, rows),
+            )
         else:  # OUTER. Its sum runs over samples, so one operand is first turned to have a row for each.
-            transpose(memory, shift(rows, height), detail, memory, scratch_rows, (n + 7) & ~7)
+            transpose(
+                memory, shift(rows, height), detail, memory, scratch_rows, n if n == 1 else (n + 7) & ~7
+            )
             a, c = (memory, rows, np.int64(1)), (gradients, shift(rows, height + detail))
-            multiply(np.int64(ADDED), height, detail, n, a, (memory, scratch_rows), c, rows)
+            if t:
+                row = shift(memory, scratch_rows[0])
+                update(job, t, weights, c[1][0], (memory, rows, height), (row, detail, np.int64(1)))
+            else:
+                multiply(np.int64(ADDED), height, detail, n, a, (memory, scratch_rows), c)
 
 
 @kernel
@@ -143,36 +221,64 @@ def part(total: int, grain: int, thread: int, threads: int) -> tuple[int, int]:
 
 
 @kernel
-def run_batch(job: Any, thread: int, arrays: Any, order: Pointer, first: int, n: int) -> None:
+def run_batch(job: Any, thread: int, arrays: Any, order: Pointer, first: int, n: int, t: int) -> None:
     start, stop = part(n, vector_width(arrays[0]), thread, job.threads)
     while start < stop and not atomic_read(integers(job.signals), STOP):
-        run_block(job, arrays, order, first + start, min(job.lanes, stop - start))
+        run_block(job, arrays, order, first + start, min(job.lanes, stop - start), t)
         start += job.lanes
 
 
 @kernel
 def meet(job: Any, meetings: int) -> int:
     """Wait until every thread has come this far."""
-    if job.threads > 1:
-        signals, spins = integers(job.signals), 0
-        atomic_add(signals, ARRIVALS, 1)
-        while atomic_read(signals, ARRIVALS) < (meetings + 1) * job.threads and not atomic_read(
-            signals, STOP
-        ):
-            spins += 1
-            if spins > 4000:  # the others may be waiting for this very processor
-                call(job.yield_cpu)
+    signals, spins = integers(job.signals), 0
+    atomic_add(signals, ARRIVALS, 1)
+    while atomic_read(signals, ARRIVALS) < (meetings + 1) * job.threads and not atomic_read(signals, STOP):
+        spins += 1
+        if spins > 4000:  # the others may be waiting for this very processor
+            call(job.yield_cpu)
     return meetings + 1
 
 
 @kernel
-def train(job: Any, thread: int, arrays: Any, order: Pointer, all_gradients: Pointer) -> None:
-    """Take the job's steps. After one that gives inf or nan, stop and signal its number plus one."""
-    weights, gradients = arrays[1], arrays[2]
+def send(job: Any, thread: int, array: Pointer, mail: Pointer, is_gradient: bool) -> None:
+    """Post the others their shares of this thread's gradient, or this thread's share of the weights."""
+    for owner in range(job.threads):
+        start, stop = part(job.trained_size, vector_width(array), owner, job.threads)
+        if start < stop and (owner != thread) == is_gradient:
+            post(shift(array, start), shift(mail, thread * job.plane + start), stop - start)
+            for i in range(start, stop if is_gradient else start):
+                array[i] = 0
+
+
+@kernel
+def receive(job: Any, thread: int, array: Pointer, mail: Pointer, is_gradient: bool) -> None:
+    """Add what the others posted to this thread's share of the gradient, or copy their shares of the weights."""
+    for sender in range(job.threads):
+        if sender != thread:
+            start, stop = part(
+                job.trained_size, vector_width(array), thread if is_gradient else sender, job.threads
+            )
+            letter = shift(mail, sender * job.plane)
+            for i in range(start, stop):
+                array[i] = array[i] + letter[i] if is_gradient else letter[i]
+
+
+@kernel
+def train(job: Any, thread: int, arrays: Any, columns: Pointer, mail: Pointer) -> None:
+    """Take the job's steps. After one that gives inf or nan, stop and signal its number plus one.
+
+    Each thread takes a share of the batch, with its own weights and gradient, and updates a share of the
+    weights. They exchange numbers only by mail: cores can be slow to reach into each other's caches.
+    """
+    memory, weights, gradients, scratch_rows = arrays[0], arrays[1], arrays[2], integers(job.tables)
     signals, links, losses = integers(job.signals), integers(job.links), doubles(job.losses)
+    order = shift(integers(job.order), thread * (job.n_rows + 1))
     start, stop = part(job.trained_size, vector_width(weights), thread, job.threads)
     per_epoch = (job.n_rows + job.batch - 1) // job.batch
     epoch, place, meetings = thread * job.n_epochs, job.first_step % per_epoch, np.int64(0)
+    for i in range(job.plane if thread else 0):
+        weights[i] = columns[i]
 
     for step in range(job.first_step, job.last_step):
         epoch_began = job.steps_before + step - place
@@ -180,7 +286,9 @@ def train(job: Any, thread: int, arrays: Any, order: Pointer, all_gradients: Poi
             shuffle(order, job.n_rows, job.seed, epoch_began)
             order[job.n_rows] = epoch_began
         n = min(job.batch, job.n_rows - place * job.batch)
-        run_batch(job, thread, arrays, order, place * job.batch, n)
+        t, last = job.steps_before + step + 1, np.int64(step + 1 == job.last_step)
+        at_once = job.matrices_end > 0 and not last  # the last step keeps its gradient, for `.grad`
+        run_batch(job, thread, arrays, order, place * job.batch, n, t if at_once else 0)
         for i in range(job.n_links):
             gradients[links[2 * i + 1]] += gradients[links[2 * i]]
             gradients[links[2 * i]] = 0
@@ -188,21 +296,31 @@ def train(job: Any, thread: int, arrays: Any, order: Pointer, all_gradients: Poi
         gradients[job.loss_slot] = 0
         losses[epoch] += loss
 
-        meetings = meet(job, meetings)
-        failed = not abs(loss) < math.inf
-        if start < stop:
-            t, last = job.steps_before + step + 1, np.int64(step + 1 == job.last_step)
-            planes = weights, all_gradients, doubles(job.settings), job.plane
-            failed |= call_update(job.update, *planes, job.threads, start, stop, t, n, last) != 0
-        if failed:
+        if job.threads > 1:
+            send(job, thread, gradients, mail, np.bool_(True))
+            meetings = meet(job, meetings)
+            receive(job, thread, gradients, mail, np.bool_(True))
+        if not abs(loss) < math.inf:
             signals[FAILED] = step + 1
-        meetings = meet(job, meetings)
+        first = job.matrices_end if at_once else start
+        if first < stop:
+            memory[scratch_rows[0]] = 1 / n
+            update(
+                job,
+                t,
+                weights,
+                first,
+                (memory, scratch_rows, np.int64(1)),
+                (shift(gradients, first), stop - first, last),
+            )
+        if job.threads > 1:
+            send(job, thread, weights, mail, np.bool_(False))
+            meetings = meet(job, meetings)
+            receive(job, thread, weights, mail, np.bool_(False))
         if atomic_read(signals, FAILED) or atomic_read(signals, STOP):
             return
-        if job.n_links:
-            for i in range(*part(job.n_links, np.int64(1), thread, job.threads)):
-                weights[links[2 * i]] = weights[links[2 * i + 1]]
-            meetings = meet(job, meetings)
+        for i in range(job.n_links):
+            weights[links[2 * i]] = weights[links[2 * i + 1]]
         place += 1
         if place == per_epoch:
             epoch, place = epoch + 1, 0
@@ -215,18 +333,15 @@ def build_routine(precision: str) -> tuple[str, str]:
     def routine(job: Any, thread: int) -> None:
         memory = shift(reals(job.memory), thread * job.memory_size)
         gradients = shift(reals(job.gradients), thread * job.plane)
-        offsets = shift(integers(job.offsets), thread * job.lanes)
-        arrays = memory, reals(job.weights), gradients, reals(job.x), reals(job.y), reals(job.out), offsets
+        weights = (
+            shift(reals(job.replicas), thread * job.plane) if job.update and thread else reals(job.weights)
+        )
+        offsets = shift(integers(job.offsets), 2 * thread * job.lanes)
+        arrays = memory, weights, gradients, reals(job.x), reals(job.y), reals(job.out), offsets
         if job.update:
-            train(
-                job,
-                thread,
-                arrays,
-                shift(integers(job.order), thread * (job.n_rows + 1)),
-                reals(job.gradients),
-            )
+            train(job, thread, arrays, reals(job.weights), reals(job.mail))
         else:
-            run_batch(job, thread, arrays, integers(job.order), np.int64(0), job.batch)
+            run_batch(job, thread, arrays, integers(job.order), np.int64(0), job.batch, np.int64(0))
 
     record = numba.from_dtype(np.dtype(Job))
     compiled = numba.cfunc(types.void(record, types.int64), error_model="numpy", _nrt=False)(routine)

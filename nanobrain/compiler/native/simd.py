@@ -152,10 +152,10 @@ def loop(builder: Any, start: Any, stop: Any, step: int, carried: list[Vec] | No
     builder.position_at_end(after)
 
 
-def cases(builder: Any, selector: Any, choices: dict[Any, int]) -> Iterator[Any]:
+def cases(builder: Any, selector: Any, choices: dict[Any, int], otherwise: Any = None) -> Iterator[Any]:
     """A jump table. The body of `for choice in cases(...)` is written once for each choice."""
     impossible, after = builder.append_basic_block(), builder.append_basic_block()
-    switch = builder.switch(selector, impossible)
+    switch = builder.switch(selector, otherwise or impossible)
     builder.position_at_end(impossible)
     builder.unreachable()
     for choice, number in choices.items():

@@ -1,6 +1,7 @@
 """An optimiser's rule as one fused loop over the weights, with a lane for each."""
 
-import math
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -16,19 +17,25 @@ DOUBLE = REALS["float64"]
 
 
 def signature(real: Any) -> Any:
-    """update(weights, gradients, settings, plane, threads, start, stop, t, batch, keep) -> failed
+    """update(weights, columns, plane, settings, t, factors, factor_rows, height, gradients, length, keep)
 
-    It adds up the threads' gradients, clears them unless told to keep them, and moves the weights from
-    start to stop. Moments and decays lie in the planes after the weights.
+    It moves `height` rows of `length` weights, and returns whether any came out inf or nan. Row i has the
+    gradient factors[factor_rows[i]] × gradients[:], and those are then cleared unless it is told to keep them.
+    Moments and decays lie in planes 1, 2, … of `columns`.
     """
-    return ir.FunctionType(I64, [real.as_pointer()] * 2 + [DOUBLE.as_pointer()] + [I64] * 7)
+    reals, integers = real.as_pointer(), I64.as_pointer()
+    return ir.FunctionType(
+        I64, [reals, reals, I64, DOUBLE.as_pointer(), I64, reals, integers, I64, reals, I64, I64]
+    )
 
 
 def build_update(rule: Formula, n_settings: int, n_columns: int, precision: str) -> tuple[str, str]:
     """The rule's arguments are t, the settings, w, g and the other columns; its results are w and moments."""
     real, width = REALS[precision], vector_bytes() // np.dtype(precision).itemsize
     function = ir.Function(ir.Module(), signature(real), "update")
-    weights, gradients, settings, plane, threads, start, stop, t, batch, keep = function.args
+    weights, columns, plane, settings, t, factors, factor_rows, height, gradients, length, keep = (
+        function.args
+    )
     prologue, main = ir.IRBuilder(function.append_basic_block()), function.append_basic_block()
     b = ir.IRBuilder(main)
 
@@ -44,28 +51,31 @@ def build_update(rule: Formula, n_settings: int, n_columns: int, precision: str)
 
     scalars = [splat(prologue, prologue.sitofp(t, DOUBLE), 1)]
     scalars += [load(prologue, at(prologue, settings, i), 1) for i in range(n_settings)]
-    mean = widen(number(1.0) / splat(prologue, prologue.sitofp(batch, DOUBLE), 1))
-    keeping = splat(b, b.icmp_signed("!=", keep, I64(0)), width)
 
-    def take_gradient(thread: Any, i: Any) -> Vec:
-        pointer = at(b, gradients, b.add(b.mul(thread, plane), i))
-        g = load(b, pointer, width)
-        keeping.choose(g, 0.0).store(pointer)
-        return g
-
-    failed = [constant(b, ir.IntType(1), [0] * width)]
-    with loop(b, start, stop, width, failed) as i:
-        g = [mean.like(-0.0)]
-        with loop(b, I64(0), threads, 1, g) as thread:
-            g[0] += take_gradient(thread, i)
-        pointers = [at(b, weights, b.add(b.mul(plane, I64(c)), i)) for c in range(n_columns)]
+    def move(i: Any, g: Vec) -> Vec:
+        """Update the vector at i. The result has bits set where something is not finite."""
+        pointers = [
+            at(b, columns if c else weights, b.add(b.mul(plane, I64(c)), i)) for c in range(n_columns)
+        ]
         w, *others = [load(b, pointer, width) for pointer in pointers]
-        results = rule.replay([*scalars, w, g[0] * mean, *others], apply, number)
+        results = rule.replay([*scalars, w, g, *others], apply, number)
         for c, (result, pointer) in enumerate(zip(results, pointers, strict=False)):
-            failed[0] |= (abs(result) < math.inf) ^ 1
             # A moment that decays into subnormal numbers would slow some processors a hundredfold.
             tiny = abs(result) < float(np.finfo(precision).smallest_normal)
             (tiny.choose(0.0, result) if c else result).store(pointer)
-    b.ret(b.zext(failed[0].any(), I64))
+        return reduce(or_, [(result - result).reinterpret() for result in results])
+
+    failed = [constant(b, ir.IntType(8 * vector_bytes() // width), [0] * width)]
+    with loop(b, I64(0), height, 1, failed) as count:
+        row = b.sub(
+            b.sub(height, I64(1)), count
+        )  # backwards: the forward pass left the last rows in the cache
+        factor = splat(b, b.load(at(b, factors, b.load(at(b, factor_rows, row)))), width)
+        with loop(b, I64(0), length, width, failed) as i:
+            g = load(b, at(b, gradients, i), width)
+            with b.if_then(b.icmp_signed("==", keep, I64(0))):
+                g.like(0.0).store(at(b, gradients, i))
+            failed[0] |= move(b.add(b.mul(row, length), i), factor * g)
+    b.ret(b.zext((failed[0].equals(0) ^ 1).any(), I64))
     prologue.branch(main)
     return str(function.module), function.name
