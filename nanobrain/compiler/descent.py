@@ -29,14 +29,13 @@ class Gradient:
         X: Array,
         y: Array,
         batch: int,
-        steps: int,
         columns: int = 1,
     ) -> None:
         grads = lowered.reverse([lowered.tape.number(1.0)], trained)
         sums = [Step("sum", (), [r], v) for v, r in grads.items() if v._a is None]
         tape = lowered.finish(*sums, Step("sum", (), lowered.outputs))
         self.layout = layout = Layout(vector_of(X.dtype), trained, tape)
-        self.machine = machine = Machine(Program(tape, layout), X.dtype, batch, steps)
+        self.machine = machine = Machine(Program(tape, layout), X.dtype, batch, -(-len(X) // batch))
         self.links = np.array(layout.links, np.int64).reshape(-1, 2)
 
         # Arrays with the layout's shape are planes of one block, offset so as not to share cache sets.
@@ -128,6 +127,11 @@ class Descent:
         homes, job = self.gradient.layout.homes, self.job
         rows = min(job.batch, job.n_rows - (step - 1) % self.per_epoch * job.batch)
         return step, columns[:, homes].tolist(), (gradients.sum(axis=0)[homes] / rows).tolist()
+
+    def penalty(self) -> float:
+        """½·Σ decay·w², the term whose gradient weight decay adds. The decays are the last column."""
+        weights, *_, decays = self.gradient.columns[:, : self.job.trained_size]
+        return 0.5 * float(np.einsum("i,i,i->", weights, weights, decays))
 
     def _run(self, first: int, last: int) -> list[float]:
         job = self.job

@@ -40,11 +40,11 @@ def aligned(size: int, dtype: Any) -> Array:
 
 
 def address(array: Array) -> int:
-    return int(array.__array_interface__["data"][0])
+    return int(array.ctypes.data)
 
 
 class Machine:
-    """A program with the memory to run it on batches of up to `batch` rows, `repeats` times."""
+    """A program with the memory to run it on batches of up to `batch` rows, `repeats` times in a call."""
 
     def __init__(self, program: Program, dtype: np.dtype[Any], batch: int, repeats: int = 1) -> None:
         self.routine = cache.routine(dtype.name)

@@ -36,10 +36,6 @@ class Plan(NamedTuple):
     def per_epoch(self) -> int:
         return -(-self.n_rows // self.batch)
 
-    @property
-    def steps(self) -> int:
-        return self.epochs * self.per_epoch
-
     def batches(self, step: int) -> Iterator[list[int]]:
         """The rows of this step, and of each that follows."""
         order = list(range(self.n_rows))
@@ -119,7 +115,7 @@ class Compiled(Eager):
         super().__init__(task, optimizer, leaves, plan, step)
         self.lowered = Lowered(task.trace, task.unchecked)
         self._forward = self.lowered.finish(Step("output", (), self.lowered.outputs))
-        self.gradient = Gradient(self.lowered, leaves, task.X, task.y, plan.batch, plan.steps, columns)
+        self.gradient = Gradient(self.lowered, leaves, task.X, task.y, plan.batch, columns)
 
     def losses(self, X: Array, y: Array) -> Array:
         return self._evaluator(X, y)[:, 0]

@@ -25,7 +25,9 @@ class Task:
         y: Any,
         validation: Any,
         dtype: Any,
+        trusted: bool = False,
     ) -> None:
+        """A `trusted` loss is nanobrain's own, and need not be watched for what cannot be replayed."""
         self.model, self.loss = model, loss
         self.training = as_pair(X, y, "", dtype)
         self.X, self.y = (table.numbers for table in self.training)
@@ -36,7 +38,7 @@ class Task:
             self.validation = as_pair(validation[0], validation[1], "validation ", dtype)
             for ours, theirs in zip(self.training, self.validation, strict=True):
                 _require_same_columns(ours, theirs)
-        own_loss = loss in (mse, binary_cross_entropy, cross_entropy)
+        own_loss = trusted or loss in (mse, binary_cross_entropy, cross_entropy)
         self.suspects = [] if own_loss and is_stock(model) else [model, loss]
         self.trace = self.retrace()
 

@@ -31,7 +31,7 @@ _Routine = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)  # a call thr
 def routine(precision: str) -> Callable[[int, int], None]:
     """The one routine that runs any tape: `routine(job, thread)`."""
 
-    def build() -> tuple[str, str]:
+    def build() -> tuple[str, ...]:
         _announce()
         from .kernels import build_routine
 
@@ -43,7 +43,7 @@ def routine(precision: str) -> Callable[[int, int], None]:
 def update(rule: Formula, n_settings: int, n_columns: int, precision: str) -> int:
     """The address of an optimiser's update rule, as a loop over all the weights."""
 
-    def build() -> tuple[str, str]:
+    def build() -> tuple[str, ...]:
         from .update import build_update
 
         return build_update(rule, n_settings, n_columns, precision)
@@ -74,7 +74,7 @@ def yield_cpu() -> int:
     return ctypes.cast(call, ctypes.c_void_p).value or 0
 
 
-def _load(key: str, build: Callable[[], tuple[str, str]]) -> int:
+def _load(key: str, build: Callable[[], tuple[str, ...]]) -> int:
     with _lock:
         if key not in _libraries:
             jit, name = _jit(), hashlib.sha256(_fingerprint() + key.encode()).hexdigest()[:32]
@@ -83,7 +83,7 @@ def _load(key: str, build: Callable[[], tuple[str, str]]) -> int:
         return int(_libraries[key]["entry"])
 
 
-def _object_code(name: str, build: Callable[[], tuple[str, str]]) -> bytes:
+def _object_code(name: str, build: Callable[[], tuple[str, ...]]) -> bytes:
     path = Path(os.environ.get("NANOBRAIN_CACHE") or user_cache_path("nanobrain")) / name
     with suppress(OSError):
         stored = path.read_bytes()
@@ -96,14 +96,18 @@ def _object_code(name: str, build: Callable[[], tuple[str, str]]) -> bytes:
     return code
 
 
-def _emit(source: str, entry: str) -> bytes:
+def _emit(entry: str, *sources: str) -> bytes:
     """Object code from LLVM source, with one exported function, `entry`."""
     name, features = processor()
     target = llvm.Target.from_default_triple().create_target_machine(
         name, features, opt=2, reloc="pic", codemodel="small", jit=True
     )
-    module = llvm.parse_assembly(source, llvm.create_context())
-    module.triple, module.data_layout = target.triple, str(target.target_data)
+    context = llvm.create_context()
+    module, *others = [llvm.parse_assembly(source, context) for source in sources]
+    for part in (module, *others):
+        part.triple, part.data_layout = target.triple, str(target.target_data)
+    for part in others:
+        module.link_in(part)
     for function in module.functions:
         if function.name == entry:
             function.name = "entry"

@@ -6,6 +6,7 @@ from operator import add
 from typing import Any
 
 from llvmlite import ir
+from llvmlite.binding import add_symbol
 from numba import types
 from numba.extending import intrinsic
 
@@ -19,24 +20,46 @@ from .simd import I32, I64, Vec, at, cases, constant, load, loop, splat
 TILE_HEIGHT, TILE_WIDTH = 8 if vector_bytes() == 64 else 4, 3
 
 
-def native(result: Any = types.void) -> Callable[[Callable[..., Any]], Any]:
-    """Make `emit(builder, *arguments)` callable from Numba as `emit(*arguments)`. All integers are 64-bit."""
+# Numba optimises a function afresh inside each of its callers. Keeping the two large pieces in a module of
+# their own, which is linked in at the end, halves the time of the build.
+apart = ir.Module()
+
+
+def native(result: Any = types.void, large: bool = False) -> Callable[[Callable[..., Any]], Any]:
+    """Make `emit(builder, *arguments)` callable from Numba as `emit(*arguments)`. All integers are 64-bit.
+
+    `result` is the Numba type of what it returns, or a function from the arguments' types to that.
+    """
 
     def decorate(emit: Callable[..., Any]) -> Any:
-        def typer(typing_context: Any, *given: Any) -> Any:
-            def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
-                args = [builder.extract_value(packed[0], i) for i in range(len(given))]
-                args = [builder.sext(x, I64) if isinstance(x.type, ir.IntType) else x for x in args]
-                value = emit(builder, *args)
-                return context.get_dummy_value() if value is None else value
+        def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+            args = [builder.extract_value(packed[0], i) for i in range(len(signature.args[0]))]
+            args = [builder.sext(x, I64) if isinstance(x.type, ir.IntType) else x for x in args]
+            if large:
+                return _call_apart(builder, emit, context.get_value_type(signature.return_type), args)
+            value = emit(builder, *args)
+            return context.get_dummy_value() if value is None else value
 
-            return (result(*given) if not isinstance(result, types.Type) else result)(
-                types.StarArgTuple.from_types(given)
-            ), generate
+        def typer(typing_context: Any, *given: Any) -> Any:
+            returned = result if isinstance(result, types.Type) else result(*given)
+            return returned(types.StarArgTuple.from_types(given)), generate
 
         return intrinsic(typer)
 
     return decorate
+
+
+def _call_apart(builder: Any, emit: Callable[..., Any], result: Any, args: list[Any]) -> Any:
+    signature = ir.FunctionType(result, [x.type for x in args])
+    name = f"nanobrain.{emit.__name__}.{64 if 'double' in str(signature) else 32}"
+    if name not in apart.globals:
+        function = ir.Function(apart, signature, name)
+        body = ir.IRBuilder(function.append_basic_block())
+        body.ret(emit(body, *function.args))
+        add_symbol(name, 1)  # Numba insists on linking its own copy of the routine, which never runs
+    return builder.call(
+        builder.module.globals.get(name) or ir.Function(builder.module, signature, name), args
+    )
 
 
 def _lanes(pointer: Any) -> int:
@@ -68,7 +91,7 @@ def vector_width(b: Any, pointer: Any) -> Any:
     return I64(_lanes(pointer))
 
 
-@native(lambda instruction, *others: instruction)
+@native(lambda instruction, *others: instruction, large=True)
 def elementwise(b: Any, first: Any, memory: Any, weights: Any, gradients: Any, n: Any) -> Any:
     """Run instructions that work lane by lane, on n lanes. Returns the first instruction of another kind."""
     counter = _variable(b, first)
@@ -126,7 +149,7 @@ def _add_lanes(b: Any, row: Any, target: Any, n: Any) -> None:
     b.store(b.fadd(b.load(target), total[0].total()), target)
 
 
-@native(types.boolean)
+@native(types.boolean, large=True)
 def multiply_tile(b: Any, height: Any, vectors: Any, mode: Any, depth: Any, *operands: Any) -> Any:
     """One tile of C = A·B; see `kernels.multiply`. Where a gradient comes out nan it gives up, with False."""
     a, a_rows, a_step, bb, b_rows, c, c_rows = operands

@@ -17,6 +17,7 @@ from ..shuffle import mix, shuffle
 from .intrinsics import (
     TILE_HEIGHT,
     TILE_WIDTH,
+    apart,
     atomic_add,
     atomic_read,
     broadcast,
@@ -326,8 +327,8 @@ def train(job: Any, thread: int, arrays: Any, columns: Pointer, mail: Pointer) -
             epoch, place = epoch + 1, 0
 
 
-def build_routine(precision: str) -> tuple[str, str]:
-    """The routine's LLVM source, and the name of its entry point."""
+def build_routine(precision: str) -> tuple[str, ...]:
+    """The name of the routine's entry point, and its modules of LLVM source."""
     reals = pointer_to(getattr(types, precision), REALS[precision])
 
     def routine(job: Any, thread: int) -> None:
@@ -345,4 +346,4 @@ def build_routine(precision: str) -> tuple[str, str]:
 
     record = numba.from_dtype(np.dtype(Job))
     compiled = numba.cfunc(types.void(record, types.int64), error_model="numpy", _nrt=False)(routine)
-    return compiled.inspect_llvm(), compiled.native_name
+    return compiled.native_name, compiled.inspect_llvm(), str(apart)

@@ -78,4 +78,4 @@ def build_update(rule: Formula, n_settings: int, n_columns: int, precision: str)
             failed[0] |= move(b.add(b.mul(row, length), i), factor * g)
     b.ret(b.zext((failed[0].equals(0) ^ 1).any(), I64))
     prologue.branch(main)
-    return str(function.module), function.name
+    return function.name, str(function.module)
