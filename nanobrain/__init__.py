@@ -3,24 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from . import copying  # noqa: F401  (it registers with pickle)
 from .core.functions import dot, grad, leaky_relu, logsumexp, softmax
 from .core.op import Op
-from .core.ops import (
-    arctan,
-    cos,
-    exp,
-    log,
-    log1p,
-    maximum,
-    minimum,
-    relu,
-    sigmoid,
-    sin,
-    softplus,
-    sqrt,
-    tanh,
-    where,
-)
+from .core.ops import arctan, cos, exp, log, log1p, maximum, minimum, relu, sigmoid, sin, softplus, sqrt, tanh, where
 from .core.value import Value
 from .nn.layers import MLP, Layer, Neuron
 from .nn.losses import binary_cross_entropy, cross_entropy, mse

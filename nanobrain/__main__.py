@@ -21,12 +21,9 @@ def demo(out: Path) -> bool:
     loss.backward()
     graph = nb.draw(loss)
 
-    history = nb.fit(
-        neuron, ROWS, TARGETS, optimizer=nb.SGD(neuron.parameters(), RATE), epochs=EPOCHS, engine="eager"
-    )
-    print(
-        f"\nGradient descent, {EPOCHS} epochs: the mean squared error fell from {history.loss[0]:.4f} to {history.loss[-1]:.4f}.\n"
-    )
+    history = nb.fit(neuron, ROWS, TARGETS, optimizer=nb.SGD(neuron.parameters(), RATE), epochs=EPOCHS, engine="eager")
+    first, last = history.loss[0], history.loss[-1]
+    print(f"\nGradient descent, {EPOCHS} epochs: the mean squared error fell from {first:.4f} to {last:.4f}.\n")
     outputs = nb.predict(neuron, ROWS).tolist()
     print("x1  x2  AND  output")
     for (x1, x2), target, output in zip(ROWS, TARGETS, outputs, strict=True):
@@ -52,9 +49,7 @@ def main() -> None:
     command = parser.add_subparsers(required=True, dest="command").add_parser(
         "demo", help="train a neuron on the AND gate"
     )
-    command.add_argument(
-        "--out", type=Path, default=Path("nanobrain-demo"), metavar="DIR", help="default: %(default)s"
-    )
+    command.add_argument("--out", type=Path, default=Path("nanobrain-demo"), metavar="DIR", help="default: %(default)s")
     try:
         sys.exit(0 if demo(parser.parse_args().out) else 1)
     except (OSError, RuntimeError) as error:

@@ -27,9 +27,7 @@ def plot_boundary(model: Callable[[Any], Any], X: Any, y: Any, ax: Axes | None =
     table, labels = as_table(X, "X"), np.ravel(y)
     points, classes = table.numbers, np.unique(labels)
     if points.shape[1] != 2 or len(labels) != len(points):
-        raise ValueError(
-            f"plot_boundary needs X of shape (n, 2) and n labels; got {points.shape} and {len(labels)}"
-        )
+        raise ValueError(f"plot_boundary needs X of shape (n, 2) and n labels; got {points.shape} and {len(labels)}")
     if len(classes) > len(COLOURS) * 2:
         raise ValueError(
             f"y has {len(classes)} different values; plot_boundary is for up to {len(COLOURS) * 2} classes"
@@ -40,7 +38,7 @@ def plot_boundary(model: Callable[[Any], Any], X: Any, y: Any, ax: Axes | None =
     numeric = classes.dtype.kind in "biuf"
 
     ax = ax or plt.subplots(layout="constrained")[1]
-    colours, numbers = COLOURS * 2, range(len(classes))
+    colours, numbers = COLOURS * 2, list(range(len(classes)))
     if outputs.ndim == 1:
         if len(classes) > 2:
             raise ValueError(f"the model has one output, which cannot tell {len(classes)} classes apart")
@@ -52,13 +50,13 @@ def plot_boundary(model: Callable[[Any], Any], X: Any, y: Any, ax: Axes | None =
     else:
         k = outputs.shape[1]
         if numeric and set(classes) <= set(range(k)):  # a class that y lacks keeps its colour
-            numbers = classes.astype(int)
-        shades = ListedColormap([colours[i % len(colours)] for i in range(k)])
+            numbers = classes.astype(int).tolist()
+        tints = ListedColormap([colours[i % len(colours)] for i in range(k)])
         ax.pcolormesh(
             xs,
             ys,
             outputs.argmax(1).reshape(xs.shape),
-            cmap=shades,
+            cmap=tints,
             vmin=-0.5,
             vmax=k - 0.5,
             alpha=0.25,
@@ -66,7 +64,8 @@ def plot_boundary(model: Callable[[Any], Any], X: Any, y: Any, ax: Axes | None =
         )
     dots = [
         ax.scatter(
-            *points[labels == c].T,
+            points[labels == c, 0],
+            points[labels == c, 1],
             c=colours[i % len(colours)],
             marker=MARKERS[i % len(MARKERS)],
             edgecolors="white",

@@ -21,7 +21,7 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 from .compiler.layout import Array
 from .core.ops import total
 from .core.value import Value
-from .nn.layers import MLP, neurons_by_layer
+from .nn.layers import MLP, neurons_by_layer, positive
 from .nn.losses import bce_of_logit, cross_entropy
 from .nn.optim import SGD, Adam
 from .train.fit import Training
@@ -93,13 +93,7 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
         if self.early_stopping:
             strata = y if isinstance(self, ClassifierMixin) and n_outputs == 1 else None
             X, held_X, targets, _, weights, held_weights, _, held_y = train_test_split(
-                X,
-                targets,
-                weights,
-                y,
-                test_size=self.validation_fraction,
-                random_state=random,
-                stratify=strata,
+                X, targets, weights, y, test_size=self.validation_fraction, random_state=random, stratify=strata
             )
             if len(held_X) < 2:
                 raise ValueError("the validation set is too small; raise validation_fraction or add data")
@@ -121,13 +115,12 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
 
     def _new_model(self, n_inputs: int, n_outputs: int, random: Any) -> MLP:
         """An MLP that starts from the very weights that scikit-learn would draw."""
-        sizes = [*np.atleast_1d(self.hidden_layer_sizes).tolist(), n_outputs]
+        hidden = np.atleast_1d(self.hidden_layer_sizes).tolist()
+        sizes = [*(positive("each of hidden_layer_sizes", n) for n in hidden), n_outputs]
         model = MLP(n_inputs, sizes, _ACTIVATIONS[self.activation], seed=0)
         for layer, (n, k) in zip(model.layers, pairwise([n_inputs, *sizes]), strict=True):
             limit = math.sqrt((2 if self.activation == "logistic" else 6) / (n + k))
-            for neuron, column in zip(
-                layer.neurons, random.uniform(-limit, limit, (n + 1, k)).T.tolist(), strict=True
-            ):
+            for neuron, column in zip(layer.neurons, random.uniform(-limit, limit, (n + 1, k)).T.tolist(), strict=True):
                 for p, number in zip((*neuron.w, neuron.b), column, strict=True):
                     p._data = number
         return model
@@ -151,9 +144,7 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
 
         y = np.column_stack([targets, weights / weights.mean()])
         task = Task(self.model_, weighted, X, y, None, np.float64, trusted=True)
-        return Training(
-            task, optimizer, self.max_iter, batch, self.shuffle, random.randint(2**31), "compiled"
-        )
+        return Training(task, optimizer, self.max_iter, batch, self.shuffle, random.randint(2**31), "compiled")
 
     def _descend(self, training: Training, held_back: Any) -> None:
         """Run epochs until the loss, or the score on the held-back rows, has stopped improving."""
@@ -190,9 +181,7 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
     def _forward(self, X: Array) -> Array:
         return predict(self.model_, X, engine="compiled")
 
-    _encode: Callable[
-        [Any, bool], tuple[Array, int]
-    ]  # the targets as numbers, and how many outputs they need
+    _encode: Callable[[Any, bool], tuple[Array, int]]  # the targets as numbers, and how many outputs they need
     _loss: Callable[[list[Value], list[Value]], Value]
     _score: Callable[[Array, Any, Array], float]
     _loss_terms = 1  # `loss_curve_` is the loss that was minimised, divided by this
@@ -209,11 +198,7 @@ class MLPClassifier(ClassifierMixin, _MLP):  # type: ignore[misc]
         """Each row's probabilities, in the order of `classes_`."""
         z = self._outputs(X)
         p: Array = (
-            expit(np.column_stack([-z, z]))
-            if z.ndim == 1
-            else expit(z)
-            if self._multilabel
-            else softmax(z, axis=1)
+            expit(np.column_stack([-z, z])) if z.ndim == 1 else expit(z) if self._multilabel else softmax(z, axis=1)
         )
         return p
 

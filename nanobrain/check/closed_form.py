@@ -22,22 +22,16 @@ def check_closed_form(model: Neuron | Layer | MLP, x: Any, y: Any) -> Report:
     grid = neurons_by_layer(model)
     activations = [str(neurons[0].activation) for neurons in grid]
     if any(
-        n.activation != f or f not in formulas.ACTIVATIONS
-        for ns, f in zip(grid, activations, strict=True)
-        for n in ns
+        n.activation != f or f not in formulas.ACTIVATIONS for ns, f in zip(grid, activations, strict=True) for n in ns
     ):
-        raise ValueError(
-            "closed forms need one built-in activation in each layer; use gradcheck for your own"
-        )
+        raise ValueError("closed forms need one built-in activation in each layer; use gradcheck for your own")
     row, targets = _numbers(x), _numbers(y)
     loss = mse(model(row), targets)
 
     headings: tuple[str, ...] = ("closed form", "automatic")
     if isinstance(model, Neuron):
         headings = ("dL/da", "da/dz", "dz/dw", *headings)
-        factors = formulas.neuron_factors(
-            [w.data for w in model.w], model.b.data, activations[0], row, targets[0]
-        )
+        factors = formulas.neuron_factors([w.data for w in model.w], model.b.data, activations[0], row, targets[0])
         by_hand = [math.prod(three) for three in factors]
     else:
         layers = [
@@ -60,7 +54,4 @@ def check_closed_form(model: Neuron | Layer | MLP, x: Any, y: Any) -> Report:
 
 
 def _numbers(x: Any) -> list[float]:
-    return [
-        as_value(v).data
-        for v in ([x] if isinstance(x, Value) or is_real(x) else listed(x, "check_closed_form"))
-    ]
+    return [as_value(v).data for v in ([x] if isinstance(x, Value) or is_real(x) else listed(x, "check_closed_form"))]

@@ -126,9 +126,7 @@ class _Writer:
             formulas.append(product(upstream + [self._formula(link) for link in real]))
             numbers.append(product([figure(grads[v]) for v in known] + [figure(link.slope) for link in real]))
         head, result = derivative(y, self._name(node)), figure(grads[node])
-        stages = [
-            stage for stage in dict.fromkeys(map(total, (symbols, formulas, numbers))) if stage != result
-        ]
+        stages = [stage for stage in dict.fromkeys(map(total, (symbols, formulas, numbers))) if stage != result]
         stages = [stage for stage in stages if stage != head] + [result]
         yield from (Line(None if i else head, stage) for i, stage in enumerate(stages))
 
@@ -166,9 +164,7 @@ class _Writer:
         inputs = node.inputs
         length = len(inputs) // 2 if node.op is ops.dot else len(inputs)
         hidden = range(2, length - 1) if length > notation.MOST_TERMS else ()
-        args = [
-            notation.DOTS if i % length in hidden else self._operand(v, depth) for i, v in enumerate(inputs)
-        ]
+        args = [notation.DOTS if i % length in hidden else self._operand(v, depth) for i, v in enumerate(inputs)]
         return notation.write(node.op, args)
 
     def _formula(self, link: Link) -> Term:

@@ -22,9 +22,7 @@ ACTIVATIONS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
 
 
 @np.errstate(all="ignore")
-def neuron_factors(
-    w: Sequence[float], b: float, activation: str, x: Sequence[float], y: float
-) -> list[list[float]]:
+def neuron_factors(w: Sequence[float], b: float, activation: str, x: Sequence[float], y: float) -> list[list[float]]:
     """dL/da, da/dz and dz/dθ for each weight and then the bias, where L = (a − y)², a = f(z), z = w·x + b."""
     f, f_prime = ACTIVATIONS[activation]
     z = np.dot(w, x) + b

@@ -24,10 +24,7 @@ def gradcheck(f: Callable[[Any], Any], at: Any, expected: Callable[[Any], Any] |
     """
     single = isinstance(at, Value) or is_real(at)
     given = [at] if single else listed(at, "gradcheck")
-    xs = [
-        x if isinstance(x, Value) else Value(x, label="x" if single else f"x[{i}]")
-        for i, x in enumerate(given)
-    ]
+    xs = [x if isinstance(x, Value) else Value(x, label="x" if single else f"x[{i}]") for i, x in enumerate(given)]
     if any(x.inputs for x in xs):
         raise ValueError("gradcheck varies leaves only; pass v.data for a Value that was computed")
 
@@ -48,12 +45,8 @@ def gradcheck(f: Callable[[Any], Any], at: Any, expected: Callable[[Any], Any] |
         entry = _judge(x.label or f"x[{i}]", g, measured)
         if claims:
             right = close(claims[i], g, ABSOLUTE, RELATIVE) or measured.spans(claims[i])
-            note = (
-                entry.note if right or not entry.ok else likely_slip(Record(y, "gradcheck"), x, g, claims[i])
-            )
-            error = (
-                entry.error if right and measured.kink else float(np.max([entry.error, abs(claims[i] - g)]))
-            )
+            note = entry.note if right or not entry.ok else likely_slip(Record(y, "gradcheck"), x, g, claims[i])
+            error = entry.error if right and measured.kink else float(np.max([entry.error, abs(claims[i] - g)]))
             entry = Entry(entry.name, (*entry.numbers, claims[i]), error, entry.ok and right, note)
         entries.append(entry)
     return Report(("automatic", "finite difference", "expected")[: 3 if claims else 2], entries)
@@ -77,9 +70,7 @@ def _judge(name: str, g: float, measured: Measurement) -> Entry:
         return Entry(name, numbers, 0.0 if measured.spans(g) else error, measured.spans(g), note)
     ok = close(g, measured.slope, ABSOLUTE, RELATIVE)
     unsure = not ok and error <= measured.doubt < math.inf
-    return Entry(
-        name, numbers, error, ok, "or right: rounding hides the slope from finite differences" * unsure
-    )
+    return Entry(name, numbers, error, ok, "or right: rounding hides the slope from finite differences" * unsure)
 
 
 def _measure(run: Callable[[], Value], x: Value, y: float) -> Measurement:

@@ -31,8 +31,7 @@ _PLAIN = str.maketrans(_LOW + _HIGH + "⁽⁾", _DIGITS * 2 + "()")
 _SPECIAL = {"\\": r"\backslash ", "^": r"\hat{\ }", "~": r"{\sim}", " ": r"\ "}
 _SPECIAL |= {c: "\\" + c for c in "{}$&%#_"} | {c: f"{{{c}}}" for c in "<>|"}
 _SPECIAL |= {
-    c: rf"\{unicodedata.name(c).split()[-1].lower().replace('lamda', 'lambda')} "
-    for c in "αβγδεζηθικλμνξπρστυφχψω"
+    c: rf"\{unicodedata.name(c).split()[-1].lower().replace('lamda', 'lambda')} " for c in "αβγδεζηθικλμνξπρστυφχψω"
 }
 
 
@@ -56,9 +55,7 @@ def prose(text: str) -> str:
     """Any text, for use inside a LaTeX formula."""
     lines = []
     for line in printable(text).split("\n"):
-        pieces = re.findall(
-            f"[{_LOW}]+|[{_HIGH}⁽⁾]+|[^{re.escape(''.join(_SPECIAL))}{_LOW}{_HIGH}⁽⁾]+|.", line
-        )
+        pieces = re.findall(f"[{_LOW}]+|[{_HIGH}⁽⁾]+|[^{re.escape(''.join(_SPECIAL))}{_LOW}{_HIGH}⁽⁾]+|.", line)
         lines.append("".join(_SPECIAL.get(piece) or _run(piece) for piece in pieces))
     return lines[0] if len(lines) == 1 else r"\begin{array}{l}" + r"\\{}".join(lines) + r"\end{array}"
 
@@ -115,16 +112,12 @@ def write(op: Op, args: Sequence[Term]) -> Term:
             return _raised(a, figure(2)) if a == b else _times(a, b)
         if symbol == "/":
             return Term(
-                f"{a.within(PRODUCT).text}/{b.within(POWER).text}",
-                rf"\frac{{{a.latex}}}{{{b.latex}}}",
-                PRODUCT,
+                f"{a.within(PRODUCT).text}/{b.within(POWER).text}", rf"\frac{{{a.latex}}}{{{b.latex}}}", PRODUCT
             )
         if symbol == "^":
             return _raised(a, b)
         if symbol in _COMPARISONS:  # Iverson's bracket: 1 if it holds, else 0
-            return Term(
-                f"[{a.text} {symbol} {b.text}]", rf"\left[{a.latex} {_COMPARISONS[symbol]} {b.latex}\right]"
-            )
+            return Term(f"[{a.text} {symbol} {b.text}]", rf"\left[{a.latex} {_COMPARISONS[symbol]} {b.latex}\right]")
     inside = join(_shortened(args), ", ", ", ", COMPARISON)
     if op is ops.sqrt:
         return Term(f"sqrt({inside.text})", rf"\sqrt{{{inside.latex}}}")
@@ -135,9 +128,7 @@ def _times(a: Term, b: Term) -> Term:
     if ONE in (a, b):
         return b if a == ONE else a
     left, right = a.within(PRODUCT), b.within(PRODUCT)
-    gap = (
-        b.binding < PRODUCT and b.text[0] != "−" and (len(a.text) == 1 or a.text[-1] in _DIGITS + _LOW + "⁾")
-    )
+    gap = b.binding < PRODUCT and b.text[0] != "−" and (len(a.text) == 1 or a.text[-1] in _DIGITS + _LOW + "⁾")
     return join([left, right], "" if gap else "·", " " if gap else r" \cdot ", PRODUCT)
 
 

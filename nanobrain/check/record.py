@@ -62,22 +62,12 @@ class Record:
     def grads(self) -> dict[Value, float]:
         return {self.root: 1.0} | {edge.source: total for edge, _, total in self.backward()}
 
-    def downstream(self, x: Value) -> set[Value]:
-        """x and the nodes that depend on it."""
-        reached = {x}
-        for node in self.inner:
-            if not reached.isdisjoint(node.inputs):
-                reached.add(node)
-        return reached
-
     def name(self, v: Value, preferred: str = "") -> str:
         """The node's label, told apart from others like it, or else a name that is made up on first use."""
         if v not in self._names:
             if v.op is ops.CONSTANT and not v.label and not preferred:
                 return number(self.values[v])
-            usual = (
-                "yLf" if v is self.root else "a" if v.op in SQUASHERS else "z" if v in self.squashed else ""
-            )
+            usual = "yLf" if v is self.root else "a" if v.op in SQUASHERS else "z" if v in self.squashed else ""
             letter = "u" if v.inputs else "v"
             numbered = (letter + subscript(i) for i in self._counts[letter])
             free = (name for name in chain(preferred, usual, numbered) if name not in self._taken)

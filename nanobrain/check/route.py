@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..core import ops
 from ..core.value import Value
-from .record import Edge, Record
+from .record import SQUASHERS, Edge, Record
 
 
 class Link(NamedTuple):
@@ -85,7 +85,8 @@ class Route:
         """Drop each unnamed node that is joined to a neighbour by nothing but a factor of 1."""
 
         def spare(v: Value) -> bool:
-            return not v.label and v is not self.x and v is not self.y and v not in self.record.squashed
+            has_role = v is self.x or v is self.y or v.op in SQUASHERS or v in self.record.squashed
+            return not v.label and not has_role
 
         uses = Counter(edge.source for edge in edges)
         above: dict[Value, Value] = {}

@@ -21,9 +21,7 @@ def likely_slip(record: Record, x: Value, right: float, claim: float) -> str:
     if matches(-right):
         return "expected has the wrong sign"
 
-    slips = [
-        *islice((words for result, words in _omissions(record, x, right) if claim and matches(result)), 1)
-    ]
+    slips = [*islice((words for result, words in _omissions(record, x, right) if claim and matches(result)), 1)]
     if right and claim and math.isfinite(claim / right):
         ratio = Fraction(claim / right).limit_denominator(1000)
         top, bottom = abs(ratio.numerator), ratio.denominator
@@ -53,7 +51,5 @@ def _omissions(record: Record, x: Value, right: float) -> Iterator[tuple[float, 
             f"is missing a path: from {name(source)} through {node.op} to {name(node)}",
         )
     for node, rate in rates.items():
-        words = (
-            f"is missing the local derivative of the inner {node.op}, d{name(node)}/d{name(x)} = {rate:.4g}"
-        )
+        words = f"is missing the local derivative of the inner {node.op}, d{name(node)}/d{name(x)} = {rate:.4g}"
         yield right + chain(grads.get(node, 0.0), 1 - rate), words

@@ -23,13 +23,7 @@ class Gradient:
     """The gradient of a traced loss by the trained leaves, over rows of X and y."""
 
     def __init__(
-        self,
-        lowered: Lowered,
-        trained: Sequence[Value],
-        X: Array,
-        y: Array,
-        batch: int,
-        columns: int = 1,
+        self, lowered: Lowered, trained: Sequence[Value], X: Array, y: Array, batch: int, columns: int = 1
     ) -> None:
         grads = lowered.reverse([lowered.tape.number(1.0)], trained)
         sums = [Step("sum", (), [r], v) for v, r in grads.items() if v._a is None]
@@ -71,9 +65,7 @@ class Gradient:
 class Descent:
     """Whole training steps. A column is one number for each trained leaf: weights, a moment, or decays."""
 
-    def __init__(
-        self, gradient: Gradient, rule: Callable[..., Any], n_settings: int, seed: int | None
-    ) -> None:
+    def __init__(self, gradient: Gradient, rule: Callable[..., Any], n_settings: int, seed: int | None) -> None:
         """`rule(t, *settings, w, g, *other_columns)` gives the new weight and moments."""
         self.gradient, self.machine, self.job = gradient, gradient.machine, gradient.machine.job
         job, layout, n_columns = self.job, gradient.layout, len(gradient.columns)
@@ -86,9 +78,7 @@ class Descent:
         if seed is not None:
             self.machine.bind(order=np.full((job.threads, job.n_rows + 1), -1, np.int64))
         self.per_epoch = -(-job.n_rows // job.batch)
-        self.step_cost = (
-            self.machine.cost(job.batch) + 4 * n_columns * layout.trained_size // layout.vector + 200
-        )
+        self.step_cost = self.machine.cost(job.batch) + 4 * n_columns * layout.trained_size // layout.vector + 200
         self.step_cost += 4 * job.n_links
 
     def load(self, other_columns: Sequence[Sequence[float]], step: int, steps_before: int) -> None:

@@ -37,11 +37,7 @@ class Layout:
 
         for matrix in dict.fromkeys(step.detail for step in steps if step.kind == "outer"):
             indices = self._indices(matrix)
-            if (
-                indices.min() >= 0
-                and self.homes[indices].max() < 0
-                and np.bincount(indices - indices.min()).max() == 1
-            ):
+            if indices.min() >= 0 and self.homes[indices].max() < 0 and np.bincount(indices - indices.min()).max() == 1:
                 self.homes[indices] = self._place(matrix)
         self.matrices_end = self.size
         (loose,) = np.nonzero(self.homes < 0)

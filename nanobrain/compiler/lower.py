@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial, reduce
 
 from ..core import ops
+from ..core.graph import depending_on
 from ..core.tracing import Range
 from ..core.value import Value
 from .products import Product, Row, schedule
@@ -57,7 +58,7 @@ class Lowered:
 
         The share that reaches a weight through a matrix is summed over the samples by an `outer` step.
         """
-        tape, reached = self.tape, self._depending_on(wanted)
+        tape, reached = self.tape, depending_on(wanted, self.trace.inner)
         zero = tape.number(0.0)
         grads: dict[Value, int] = {}
 
@@ -95,9 +96,7 @@ class Lowered:
             if isinstance(item, Value):
                 if any(v in rates for v in item.inputs):
                     pairs = zip(item.inputs, self._slopes(item), strict=True)
-                    rates[item] = self._total(
-                        tape.apply(ops.chain, rates[v], s) for v, s in pairs if v in rates
-                    )
+                    rates[item] = self._total(tape.apply(ops.chain, rates[v], s) for v, s in pairs if v in rates)
             elif isinstance(item, Product):
                 outs = tape.add("tangent", len(item.rows), [rates.get(x, zero) for x in item.xs], item.matrix)
                 rates.update(zip((row.node for row in item.rows), outs, strict=True))
@@ -107,13 +106,6 @@ class Lowered:
 
     def _slopes(self, node: Value) -> list[int]:
         return self.tape.slopes(node.op, self.registers[node], *map(self.register, node.inputs))
-
-    def _depending_on(self, leaves: Iterable[Value]) -> set[Value]:
-        reached = set(leaves)
-        for node in self.trace.inner:
-            if not reached.isdisjoint(node.inputs):
-                reached.add(node)
-        return reached
 
     def _violation(self, demand: Range) -> int:
         apply, number, x = self.tape.apply, self.tape.number, self.register(demand.value)

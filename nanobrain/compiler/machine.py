@@ -72,10 +72,7 @@ class Machine:
         self.signals = np.zeros(isa.SIGNALS, np.int64)
         self.job = isa.Job(lanes=lanes, memory_size=memory_size, threads=self.threads)
         self._arrays: dict[str, Array] = {}
-        memory, offsets = (
-            aligned(self.threads * memory_size, dtype),
-            aligned(2 * self.threads * lanes, np.int64),
-        )
+        memory, offsets = (aligned(self.threads * memory_size, dtype), aligned(2 * self.threads * lanes, np.int64))
         self.bind(code=code, tables=tables, memory=memory, offsets=offsets, signals=self.signals)
         self.job.yield_cpu = cache.yield_cpu()
 

@@ -91,9 +91,7 @@ class _Finder:
         self.start = trace.start
         self.varying = set(trace.inner).union(*trace.rows)  # all other leaves are the same for every sample
         dots = [node for node in trace.inner if node.op is ops.dot]
-        self.uses = Counter(
-            chain(trace.roots, *(node.inputs for node in trace.inner if node.op is not ops.dot))
-        )
+        self.uses = Counter(chain(trace.roots, *(node.inputs for node in trace.inner if node.op is not ops.dot)))
         self.in_a_dot = self.varying.intersection(chain.from_iterable(dot.inputs for dot in dots))
 
     def row(self, root: Value) -> Row:

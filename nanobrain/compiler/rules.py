@@ -42,7 +42,5 @@ class Formula:
         """The rule's results in another medium, where `apply(op, *inputs)` performs an op."""
         known = list(args)
         for step in self.steps:
-            known.append(
-                apply(step[0], *[known[i] for i in step[1]]) if isinstance(step, tuple) else number(step)
-            )
+            known.append(apply(step[0], *[known[i] for i in step[1]]) if isinstance(step, tuple) else number(step))
         return [known[i] for i in self.results]

@@ -18,15 +18,7 @@ from ..core.op import Op
 from ..core.value import Value
 
 # Code from these packages is taken to keep no state that affects a model, apart from their generators.
-LIBRARIES = sys.stdlib_module_names | {
-    "nanobrain",
-    "numpy",
-    "scipy",
-    "pandas",
-    "sklearn",
-    "matplotlib",
-    "tqdm",
-}
+LIBRARIES = sys.stdlib_module_names | {"nanobrain", "numpy", "scipy", "pandas", "sklearn", "matplotlib", "tqdm"}
 LARGEST_ARRAY = 1_000_000  # anything larger is a data set, and copying it would cost more than the job
 _ATOMS = {Value, Op, float, int, bool, str, bytes, type(None)}
 _ABSENT = object()
@@ -47,7 +39,7 @@ class Snapshot:
         self.held: list[tuple[Holder, list[Any]]] = []
         todo = [*roots, random.random]
         if "numpy.random" in sys.modules:
-            todo.append(np.random.get_bit_generator())
+            todo.append(getattr(np.random.rand, "__self__", None))
         seen: dict[int, Any] = {}
         while todo:
             item = todo.pop()
@@ -100,7 +92,7 @@ def _same(a: Any, b: Any) -> bool:
     if isinstance(a, dict):
         return _same(list(a.items()), list(b.items()))
     if isinstance(a, np.ndarray):
-        return a.shape == b.shape and a.tobytes() == b.tobytes()
+        return bool(a.shape == b.shape and a.tobytes() == b.tobytes())
     return isinstance(a, int | float | str | np.generic) and bool(a == b)
 
 
@@ -118,12 +110,8 @@ def _without_values(items: Iterable[Any], depth: int = 4) -> list[Any]:
 
 def _parts(item: Any) -> Iterator[Any]:
     """The holders that make up an object, and the other objects that it leads to."""
-    if isinstance(item, list | deque):
-        yield Holder(lambda: list(item), lambda old: (item.clear(), item.extend(old)))
-    elif isinstance(item, set):
-        yield Holder(lambda: list(item), lambda old: (item.clear(), item.update(old)))
-    elif isinstance(item, dict):
-        yield Holder(lambda: [*item, *item.values()], partial(_refill, item))
+    if isinstance(item, list | deque | set | dict):
+        yield Holder(lambda: [*item, *item.values()] if isinstance(item, dict) else [*item], partial(_refill, item))
     elif isinstance(item, tuple):
         yield from item
     elif isinstance(item, np.ndarray):
@@ -198,16 +186,17 @@ def _frozen(array: Any) -> Any:
     return copy
 
 
-def _refill(mapping: dict[Any, Any], old: list[Any]) -> None:
-    mapping.clear()
-    for key, value in zip(old, old[len(old) // 2 :], strict=False):
-        mapping[key] = value
+def _refill(container: Any, old: list[Any]) -> None:
+    container.clear()
+    if isinstance(container, dict):
+        for key, value in zip(old, old[len(old) // 2 :], strict=False):
+            container[key] = value
+    else:
+        (container.update if isinstance(container, set) else container.extend)(old)
 
 
 def _entries(namespace: dict[str, Any], names: list[str]) -> Holder:
-    return Holder(
-        lambda: [*map(namespace.get, names)], lambda old: namespace.update(zip(names, old, strict=True))
-    )
+    return Holder(lambda: [*map(namespace.get, names)], lambda old: namespace.update(zip(names, old, strict=True)))
 
 
 def _attributes(owner: Any, names: list[str]) -> Holder:

@@ -153,11 +153,7 @@ def listing(steps: Sequence[Step], most: int = 60) -> str:
     lines = []
     for kind, outs, ins, detail in steps:
         if kind == "fill":
-            text = (
-                f"{detail.label or 'a Value'}, read at each call"
-                if isinstance(detail, Value)
-                else repr(detail)
-            )
+            text = f"{detail.label or 'a Value'}, read at each call" if isinstance(detail, Value) else repr(detail)
         elif kind == "product":
             text = f"matrix[{detail.height}×{detail.width}] @ ({several(ins)})"
         else:

@@ -59,7 +59,7 @@ class Trace:
     def signature(self) -> list[Any]:
         """The graph, in a form that is equal for two runs exactly when they did the same arithmetic."""
         name: dict[Value, Any] = {v: (i, j) for i, row in enumerate(self.rows) for j, v in enumerate(row)}
-        lines = []
+        lines: list[Any] = []
         for v in self.nodes:
             if v._serial < self.start:
                 name[v] = id(v)
@@ -80,8 +80,8 @@ class Trace:
 
 def trace(program: Callable[..., Any], rows: Sequence[Sequence[float]], suspects: Sequence[Any]) -> Trace:
     """Trace the program, leaving all as it was. `suspects` are its parts that are not nanobrain's own code."""
-    if not suspects:
-        return Trace(program, rows)
+    if not suspects and (plain := Trace(program, rows)).first_use_of_the_past() is None:
+        return plain
     before = Snapshot(suspects)
     try:
         first = Trace(program, rows)
@@ -119,9 +119,7 @@ def _cross_examine(first: Trace, run: Callable[[], Trace], suspects: Iterable[An
         first.obstruct(*_STALE, watch.line_that_made(node))
     elif one != two:
         index = next(i for i, (a, b) in enumerate(zip(one, two, strict=False)) if a != b)
-        first.obstruct(
-            *_FICKLE, watch.line_that_made([*third.inner, *third.outputs][min(index, len(third.inner))])
-        )
+        first.obstruct(*_FICKLE, watch.line_that_made([*third.inner, *third.outputs][min(index, len(third.inner))]))
     elif not all(holder.is_generator for holder, _ in changes):  # another thread may have used a generator
         first.obstruct(*_STATEFUL, watch.line_that_made(third.outputs[0]))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, overload
 
 from . import ops
-from .graph import inner_nodes
+from .graph import depending_on, inner_nodes
 from .value import Value, as_value, listed
 
 
@@ -44,15 +44,9 @@ def grad(y: Value, xs: Value | Iterable[Value]) -> Value | list[Value]:
     wanted = listed(xs, "grad")
     if not all(isinstance(v, Value) for v in (y, *wanted)):
         raise TypeError("grad(y, xs) takes Values; wrap a number in nb.Value before computing y from it")
-    reached = set(wanted)
-    path = []  # the nodes that depend on some x
-    for node in inner_nodes(y):
-        if not reached.isdisjoint(node.inputs):
-            reached.add(node)
-            path.append(node)
-
-    grads = {y: as_value(1.0)}
-    for node in reversed(path):
+    inner = inner_nodes(y)
+    reached, grads = depending_on(wanted, inner), {y: as_value(1.0)}
+    for node in reversed(inner):
         if node not in grads:
             continue
         _refuse_if_changed(node)

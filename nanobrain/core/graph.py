@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
@@ -29,6 +30,15 @@ def inner_nodes(*roots: Value) -> list[Value]:
 def ancestors(*roots: Value) -> list[Value]:
     """The same with the leaves."""
     return sorted(set(roots).union(*(node.inputs for node in inner_nodes(*roots))), key=by_age)
+
+
+def depending_on(xs: Iterable[Value], inner: Iterable[Value]) -> set[Value]:
+    """The xs, and those of the inner nodes, given in order, that were computed from one."""
+    reached = set(xs)
+    for node in inner:
+        if not reached.isdisjoint(node.inputs):
+            reached.add(node)
+    return reached
 
 
 def backward(root: Value) -> None:

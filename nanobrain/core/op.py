@@ -72,9 +72,5 @@ class Op:
     def __repr__(self) -> str:
         return self.name
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _declared, (self.key,)
-
-
-def _declared(key: tuple[str, str]) -> Op:
-    return OPS[key]
+    def __deepcopy__(self, memo: Any) -> Op:
+        return self

@@ -1,5 +1,7 @@
 """The table of derivatives. Each row gives an op's name, its value, its slopes and how it is written."""
 
+# mypy: disable-error-code="has-type"
+# (rules name ops that come later in the table)
 import math
 import operator
 from functools import reduce
@@ -77,7 +79,7 @@ softmax = Op("softmax", lambda e, e_total: div(e, e_total), div.slopes)
 
 def where(condition: Any, x: Any, y: Any) -> Any:
     """x where the condition holds, otherwise y. Unlike an `if`, this branch can be compiled."""
-    if type(condition) in (bool, float) and type(x) is type(y) is float:  # saves a third of a relu's time
+    if type(condition) in (bool, float) and type(x) is type(y) is float:  # the usual case in a rule, made quick
         return x if condition else y
     return select(condition, x, y)
 

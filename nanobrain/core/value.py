@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import count
 from typing import Any, NoReturn, Self
 
-from . import copying, graph, ops
+from . import graph, ops
 from .graph import NO_GRAD
 from .ieee import is_real, real
 from .op import Op
@@ -20,7 +20,7 @@ def _node(op: Op, out: float, a: Any = None, x: Any = None, b: Any = None, y: An
     """The node for out = op(x, y), where x and y are the numbers that the Values a and b hold right now.
 
     With one input, b and y stay empty. In general, a and x are tuples; the usual one or two inputs go
-    in plain slots because two tuples would make every node 40% larger, and slower to walk.
+    in plain slots because two tuples would make every node larger by half, and slower to walk.
     """
     node = _new(Value)
     node._data = node._out = out
@@ -73,9 +73,9 @@ class Value:
     _out: float  # the result of the forward pass, which stays when .data is written
     _serial: int  # counts up as nodes are made, so every node comes after its inputs
     _neuron: tuple[int, int]  # (layer, position), set only by a Neuron, for draw to group by
-    _a: Any
-    _b: Any
+    _a: Any  # _a, _x, _b and _y: see _node
     _x: Any
+    _b: Any
     _y: Any
 
     def __init__(self, data: float, *, label: str = "") -> None:
@@ -179,16 +179,13 @@ class Value:
         label = f", label={self.label!r}" if self.label else ""
         return f"Value(data={self.data!r}, grad={self.grad!r}{label})"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return copying.recipe(self, _node)
-
     @staticmethod
     def _record(op: Op, operands: Iterable[Any]) -> Value:
         """The node for op(*operands), for any op."""
         inputs = tuple(operands)
         try:
             args = tuple([v._data for v in inputs])
-        except AttributeError:  # asking first would cost a wide dot a third of its time
+        except AttributeError:  # some are plain numbers; asking first would slow every wide dot
             return Value._record(op, map(as_value, inputs))
         out = float(op.value(*args))
         if len(inputs) == 2:

@@ -30,12 +30,7 @@ class Neuron(Module):
     """a = activation(z), where z = Σ wᵢxᵢ + b. The activation is a name or a function of one Value."""
 
     def __init__(
-        self,
-        n_inputs: int,
-        activation: Activation = "sigmoid",
-        *,
-        seed: Seed = None,
-        _place: tuple[int, int] = (0, 0),
+        self, n_inputs: int, activation: Activation = "sigmoid", *, seed: Seed = None, _place: tuple[int, int] = (0, 0)
     ) -> None:
         self.activation = _resolve(activation)
         self._place = layer, position = _place  # counted from 1; 0 for a neuron or layer that stands alone
@@ -75,13 +70,7 @@ class Layer(Module):
     """Neurons that share their inputs. It always returns a list."""
 
     def __init__(
-        self,
-        n_inputs: int,
-        n_neurons: int,
-        activation: Activation = "relu",
-        *,
-        seed: Seed = None,
-        _depth: int = 0,
+        self, n_inputs: int, n_neurons: int, activation: Activation = "relu", *, seed: Seed = None, _depth: int = 0
     ) -> None:
         generator = _generator(seed)
         self.neurons = [
@@ -114,8 +103,7 @@ class MLP(Module):
         activations = [_resolve(activation)] * (len(widths) - 2) + [output]
         generator = _generator(seed)
         self.layers = [
-            Layer(widths[i], widths[i + 1], f, seed=generator, _depth=i + 1)
-            for i, f in enumerate(activations)
+            Layer(widths[i], widths[i + 1], f, seed=generator, _depth=i + 1) for i, f in enumerate(activations)
         ]
 
     def __call__(self, x: Iterable[Value | float]) -> Any:
@@ -155,9 +143,7 @@ class _Row(list[Value]):
 def as_row(x: Any, name: str = "x") -> list[Value]:
     """The items of x as Values. Numbers become inputs labelled x₁, x₂ and so on."""
     items = listed(x, "a model")
-    return _Row(
-        [as_value(v, ops.INPUT, name + i) for v, i in zip(items, _subscripts(len(items)), strict=True)]
-    )
+    return _Row([as_value(v, ops.INPUT, name + i) for v, i in zip(items, _subscripts(len(items)), strict=True)])
 
 
 def positive(name: str, number: Any) -> int:

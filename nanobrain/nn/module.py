@@ -15,10 +15,7 @@ class Module:
 
     def named_parameters(self) -> list[tuple[str, Value]]:
         """Each parameter once, beside the path to it, such as `layers[0].neurons[1].w[2]`."""
-        return [
-            (f"{path}[{key!r}]" if key is not None else path, p)
-            for p, (path, key) in search(self).found.items()
-        ]
+        return [(f"{path}[{key!r}]" if key is not None else path, p) for p, (path, key) in search(self).found.items()]
 
     def parameters(self) -> list[Value]:
         """The leaf Values among the attributes, also inside Modules, lists, tuples, dicts and arrays.
@@ -34,9 +31,7 @@ class Module:
 
 
 class Search(NamedTuple):
-    found: dict[
-        Value, tuple[str, Any]
-    ]  # a parameter -> the path to it, or to its container and its key there
+    found: dict[Value, tuple[str, Any]]  # a parameter -> the path to it, or to its container and its key there
     passed_over: list[tuple[str, Any]]  # private attributes, other leaves and arrays of plain numbers
 
 

@@ -15,9 +15,9 @@ Update = Callable[..., tuple[Any, ...]]
 class Optimizer:
     """What SGD and Adam share. An optimiser of your own needs only a `.step()` method."""
 
-    def __init__(
-        self, params: Iterable[Value], lr: float, weight_decay: float | Sequence[float], moments: int
-    ) -> None:
+    def __init__(self, params: Iterable[Value], lr: float, weight_decay: float | Sequence[float], moments: int) -> None:
+        if hasattr(params, "parameters"):
+            raise TypeError("an optimiser takes model.parameters(), not the model")
         self.params: list[Value] = list(listed(params, "an optimiser"))
         if not all(isinstance(p, Value) and p._a is None for p in self.params):
             raise TypeError("an optimiser takes leaf Values, such as model.parameters()")

@@ -48,9 +48,7 @@ def save(model: Module, path: PathLike, *, optimizer: SGD | Adam | None = None) 
         warnings.warn(f"{problem}; rebuild the model and use load(path, into=model)", stacklevel=2)
     if lost := [name for name, item in passed_over if _holds_numbers(item, found)]:
         problem = f"only parameters are saved, not {', '.join(lost[:5])}"
-        warnings.warn(
-            f"{problem}; the model that you pass to load(path, into=...) must bring them", stacklevel=2
-        )
+        warnings.warn(f"{problem}; the model that you pass to load(path, into=...) must bring them", stacklevel=2)
 
 
 @overload
@@ -65,14 +63,9 @@ def load(path: PathLike, *, into: Module | None = None) -> Any:
         architecture, numbers = _field(document, "model", dict), _ungroup(document, "parameters")
         model = _build(architecture, len(numbers)) if into is None else into
         if into is not None and "layers" in architecture and _describe(into).get("layers"):
-            _require(
-                _describe(into) == architecture, f"it holds {architecture}, but was to fill {_describe(into)}"
-            )
+            _require(_describe(into) == architecture, f"it holds {architecture}, but was to fill {_describe(into)}")
         named = dict(model.named_parameters())
-        for problem, names in (
-            ("lacks", named.keys() - numbers),
-            ("has the unknown", numbers.keys() - named),
-        ):
+        for problem, names in (("lacks", named.keys() - numbers), ("has the unknown", numbers.keys() - named)):
             _require(not names, f"it {problem} parameter {min(names, default='')} ({len(names)} such in all)")
     for name, p in named.items():
         p._data = numbers[name]
@@ -85,9 +78,7 @@ def load_optimizer(path: PathLike, model: Module) -> SGD | Adam:
     with _reading(path) as document:
         _require("optimizer" in document, "it holds no optimiser; use save(model, path, optimizer=...)")
         entry = _field(document, "optimizer", dict)
-        _require(
-            _field(entry, "type", str) in _OPTIMIZERS, f"its optimiser type {entry['type']!r} is unknown"
-        )
+        _require(_field(entry, "type", str) in _OPTIMIZERS, f"its optimiser type {entry['type']!r} is unknown")
         kind, settings = _OPTIMIZERS[entry["type"]]
         decays = _ungroup(entry, "weight_decay")
         _require(decays.keys() <= named.keys(), "its optimiser has parameters that the model lacks")
@@ -98,9 +89,7 @@ def load_optimizer(path: PathLike, model: Module) -> SGD | Adam:
         try:
             options = {name: tuple(v) if isinstance(v := entry[name], list) else v for name in settings}
             optimizer: SGD | Adam = kind(
-                [named[name] for name in names],
-                weight_decay=decay if len(set(decay)) != 1 else decay[0],
-                **options,
+                [named[name] for name in names], weight_decay=decay if len(set(decay)) != 1 else decay[0], **options
             )
         except (KeyError, TypeError, ValueError) as error:
             raise LoadError(f"its optimiser has a missing or bad setting: {error}") from None
@@ -124,11 +113,7 @@ def _describe(model: Module) -> dict[str, Any]:
         if any(len(n.w) != width or n.activation != activation for n in neurons):
             return custom
         layers.append(
-            {
-                "inputs": width,
-                "neurons": len(neurons),
-                "activation": None if callable(activation) else activation,
-            }
+            {"inputs": width, "neurons": len(neurons), "activation": None if callable(activation) else activation}
         )
         width = len(neurons)
     in_order = [p for neurons in grid for n in neurons for p in (*n.w, n.b)]
@@ -151,13 +136,9 @@ def _build(architecture: dict[str, Any], n_parameters: int) -> Module:
         _require(isinstance(name, str) and name in ACTIVATIONS, f"its activation {name!r:.40} is unknown")
     _require(bool(layers) and inputs[1:] == sizes[:-1], "its layers do not fit together")
     declared = sum((n + 1) * size for n, size in zip(inputs, sizes, strict=True))
-    _require(
-        declared == n_parameters, f"its layers need {declared:,} parameters, but it holds {n_parameters:,}"
-    )
+    _require(declared == n_parameters, f"its layers need {declared:,} parameters, but it holds {n_parameters:,}")
     if kind != "MLP":
-        _require(
-            len(sizes) == 1 and (kind == "Layer" or sizes == [1]), f"its layers are not those of a {kind}"
-        )
+        _require(len(sizes) == 1 and (kind == "Layer" or sizes == [1]), f"its layers are not those of a {kind}")
         n, f = inputs[0], activations[0]
         return Neuron(n, f, seed=0) if kind == "Neuron" else Layer(n, sizes[0], f, seed=0)
     model = MLP(inputs[0], sizes, seed=0)  # with no seed, loading would draw from `random`
@@ -187,9 +168,7 @@ def _holds_numbers(item: Any, saved: dict[Value, Any]) -> bool:
     if isinstance(item, Value):
         return item not in saved and not item.inputs
     found, passed_over = search(item)
-    return not saved.keys() >= found.keys() or any(
-        x is item or not isinstance(x, tuple | str) for _, x in passed_over
-    )
+    return not saved.keys() >= found.keys() or any(hasattr(x, "dtype") for _, x in passed_over)
 
 
 def _name(path: str, key: Any) -> str:
@@ -239,13 +218,9 @@ def _reading(path: PathLike) -> Iterator[dict[str, Any]]:
             raise LoadError("it is nested too deeply to be a model") from None
         except (json.JSONDecodeError, UnicodeError) as error:
             raise LoadError(f"it is not JSON, or it was cut short ({error})") from None
-        _require(
-            isinstance(document, dict) and document.get("format") == "nanobrain", "it is not a nanobrain file"
-        )
+        _require(isinstance(document, dict) and document.get("format") == "nanobrain", "it is not a nanobrain file")
         version = _count(document, "version")
-        _require(
-            version <= VERSION, f"it has format version {version}, newer than {VERSION}; upgrade nanobrain"
-        )
+        _require(version <= VERSION, f"it has format version {version}, newer than {VERSION}; upgrade nanobrain")
         yield document
     except LoadError as error:
         raise LoadError(f"cannot load {path}: {error}") from None
@@ -257,17 +232,13 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _field(parent: Any, key: str, kind: type) -> Any:
-    _require(
-        isinstance(parent, dict) and isinstance(parent.get(key), kind), f"its {key!r} is missing or malformed"
-    )
+    _require(isinstance(parent, dict) and isinstance(parent.get(key), kind), f"its {key!r} is missing or malformed")
     return parent[key]
 
 
 def _count(parent: Any, key: str, least: int = 1) -> int:
     number = _field(parent, key, float)
-    _require(
-        number.is_integer() and least <= number < 2**53, f"its {key!r} is {number:g}, which is no sane count"
-    )
+    _require(number.is_integer() and least <= number < 2**53, f"its {key!r} is {number:g}, which is no sane count")
     return int(number)
 
 

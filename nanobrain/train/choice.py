@@ -22,11 +22,7 @@ def pass_seconds(nodes: int, inputs: int) -> float:
 
 def eager_seconds(trace: Trace) -> float:
     """The time for one sample. A program with an obstacle counts as slow, so that its author is told."""
-    return (
-        math.inf
-        if trace.obstacle
-        else pass_seconds(len(trace.inner), sum(len(v.inputs) for v in trace.inner))
-    )
+    return math.inf if trace.obstacle else pass_seconds(len(trace.inner), sum(len(v.inputs) for v in trace.inner))
 
 
 def wants_compiling(seconds: float, engine: str, precision: str) -> bool:

@@ -19,9 +19,7 @@ class Table(NamedTuple):
     columns: list[Any] | None  # their names, if it came from pandas
 
     def cell(self, row: int, column: int) -> str:
-        return (
-            f"{self.name}, row {row}, column {column if self.columns is None else repr(self.columns[column])}"
-        )
+        return f"{self.name}, row {row}, column {column if self.columns is None else repr(self.columns[column])}"
 
 
 def as_table(data: Any, name: str, dtype: Any = float) -> Table:
@@ -29,9 +27,7 @@ def as_table(data: Any, name: str, dtype: Any = float) -> Table:
     columns = list(data.columns) if hasattr(data, "columns") else None
     given = _as_array(data, name)
     if given.ndim > 2:
-        raise ValueError(
-            f"{name} has shape {given.shape}; make each sample one row: {name}.reshape(len({name}), -1)"
-        )
+        raise ValueError(f"{name} has shape {given.shape}; make each sample one row: {name}.reshape(len({name}), -1)")
     if not given.size:
         raise ValueError(f"{name} is empty: it has shape {given.shape}")
     table = Table(given.reshape(len(given), -1), name, columns)
@@ -56,8 +52,8 @@ def as_pair(X: Any, y: Any, prefix: str, dtype: Any) -> tuple[Table, Table]:
 def _as_array(data: Any, name: str) -> Array:
     if hasattr(data, "toarray"):
         raise TypeError(f"{name} is sparse; pass {name}.toarray()")
-    if hasattr(data, "mask") and isinstance(data, np.ma.MaskedArray):
-        return np.asarray(data.astype(float).filled(math.nan))
+    if hasattr(data, "filled"):
+        return np.asarray(data.astype(float).filled(math.nan))  # a masked array
     if isinstance(data, Iterator):
         data = list(data)
     try:

@@ -137,6 +137,8 @@ class Compiled(Eager):
 class Native(Compiled):
     """Runs SGD's or Adam's rule in machine code too. The model sees the result only on `publish`."""
 
+    _published: int  # the step that the model and the optimiser stand at
+
     def __init__(self, task: Task, optimizer: Any, plan: Plan, step: int) -> None:
         self.optimizer = optimizer
         settings, columns = optimizer._settings(), self._columns()
@@ -144,10 +146,7 @@ class Native(Compiled):
         super().__init__(task, optimizer, list(optimizer.params), plan, step, 1 + len(columns))
         decayed, n = len(columns) > len(optimizer.state), 1 + len(settings)
         self.descent = Descent(
-            self.gradient,
-            lambda *args: optimizer._update(decayed, *args[:n])(*args[n:]),
-            len(settings),
-            plan.seed,
+            self.gradient, lambda *args: optimizer._update(decayed, *args[:n])(*args[n:]), len(settings), plan.seed
         )
         self._load(settings, columns)
 

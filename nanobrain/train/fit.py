@@ -58,10 +58,9 @@ def fit(
     training = Training(task, optimizer, epochs, batch_size, shuffle, seed, engine)
     bar = Progress(progress, training.plan.epochs)
     try:
-        if on_epoch is None and validation is None:
-            training.run(epochs, bar)
-        while len(training.history.loss) < epochs:
-            training.run(1, bar)
+        at_a_time = training.plan.epochs if on_epoch is None and validation is None else 1
+        for _ in range(training.plan.epochs // at_a_time):
+            training.run(at_a_time, bar)
             training.validate()
             if on_epoch is not None and training.consult(on_epoch):
                 break
@@ -85,9 +84,7 @@ class Training:
         engine: str,
     ) -> None:
         if isinstance(optimizer, type) or not hasattr(optimizer, "step"):
-            raise TypeError(
-                f"optimizer must be an object such as nb.Adam(model.parameters()), got {optimizer!r}"
-            )
+            raise TypeError(f"optimizer must be an object such as nb.Adam(model.parameters()), got {optimizer!r}")
         n = len(task.X)
         batch = n if batch_size is None else min(n, positive("batch_size", batch_size))
         if not shuffle or batch == n:
@@ -97,6 +94,8 @@ class Training:
         taken = getattr(optimizer, "steps", 0)
         self.plan = Plan(n, batch, positive("epochs", epochs), seed, taken if isinstance(taken, int) else 0)
         self.task, self.optimizer, self._asked = task, optimizer, engine
+        params = getattr(optimizer, "params", ())
+        self._params = params if is_stock_optimizer(optimizer) else [p for p in params if isinstance(p, Value)]
         self.engine = self._set_up(0)
         self.history = History(self.engine.name)
         self._loss_so_far = 0.0
@@ -116,7 +115,7 @@ class Training:
                 engine.publish()
                 raise diagnose(engine, self.history)
             if engine.name == "eager" and not self._learned:  # its trace may not have shown every path
-                self._learned = any(leaf.grad is not NO_GRAD for leaf in engine.leaves)
+                self._learned = any(leaf.grad is not NO_GRAD for leaf in self._params or engine.leaves)
                 if not self._learned and any(losses):
                     raise ValueError(_UNRELATED)
             if bar is not None:
@@ -128,9 +127,7 @@ class Training:
             X, y = (table.numbers for table in self.task.validation)
             losses = self.engine.losses(X, y)
             for row in (losses != losses).nonzero()[0] if self.task.unchecked else ():
-                self.task.sample_loss(
-                    X[row], y[row]
-                )  # an argument out of range shows as nan, and raises here
+                self.task.sample_loss(X[row], y[row])  # an argument out of range shows as nan, and raises here
             self.history.val_loss.append(float(losses.mean(dtype=float)))
 
     def consult(self, on_epoch: Callable[[History], Any]) -> bool:
@@ -149,28 +146,20 @@ class Training:
 
     def _set_up(self, step: int) -> Eager:
         task, optimizer, plan = self.task, self.optimizer, self.plan
-        native = is_stock_optimizer(optimizer)
-        leaves = (
-            list(optimizer.params)
-            if native
-            else [p for p in getattr(optimizer, "params", ()) if isinstance(p, Value)]
-        )
         used = chain(task.trace.outputs, *(node.inputs for node in task.trace.inner))
-        if leaves and not task.trace.obstacle and set(leaves).isdisjoint(used):
+        if self._params and not task.trace.obstacle and set(self._params).isdisjoint(used):
             raise ValueError(_UNRELATED)
-        if not native:  # it may step any leaf
-            leaves = list(
-                dict.fromkeys([*leaves, *task.leaves(), *getattr(task.model, "parameters", list)()])
-            )
-        if wants_compiling(
-            2 * plan.epochs * plan.n_rows * eager_seconds(task.trace), self._asked, task.X.dtype.name
-        ):
+        seconds = 2 * plan.epochs * plan.n_rows * eager_seconds(task.trace)
+        if wants_compiling(seconds, self._asked, task.X.dtype.name):
             try:
-                return (
-                    Native(task, optimizer, plan, step)
-                    if native
-                    else Compiled(task, optimizer, leaves, plan, step)
-                )
+                if is_stock_optimizer(optimizer):
+                    return Native(task, optimizer, plan, step)
+                return Compiled(task, optimizer, self._leaves(), plan, step)
             except NotReplayable as error:
                 fall_back(error, self._asked)
-        return Eager(task, optimizer, leaves, plan, step)
+        return Eager(task, optimizer, self._leaves(), plan, step)
+
+    def _leaves(self) -> list[Value]:
+        """Every leaf that a backward pass or an unknown optimiser might touch."""
+        of_model: list[Value] = getattr(self.task.model, "parameters", list)()
+        return list(dict.fromkeys([*self._params, *self.task.leaves(), *of_model]))

@@ -23,31 +23,16 @@ class History:
             import matplotlib.pyplot as plt
 
             ax = plt.subplots(layout="constrained")[1]
-        for losses, label, colour in (
-            (self.loss, "training", "#0072B2"),
-            (self.val_loss, "validation", "#D55E00"),
-        ):
+        for losses, label, colour in ((self.loss, "training", "#0072B2"), (self.val_loss, "validation", "#D55E00")):
             if losses:
-                ax.plot(
-                    range(1, len(losses) + 1),
-                    losses,
-                    "-" if len(losses) > 1 else "o",
-                    label=label,
-                    color=colour,
-                )
+                ax.plot(range(1, len(losses) + 1), losses, "-" if len(losses) > 1 else "o", label=label, color=colour)
         both = self.loss + self.val_loss
-        ax.set(
-            xlabel="epoch",
-            ylabel="loss",
-            yscale="log" if both and 0 < 10 * min(both) < max(both) else "linear",
-        )
+        ax.set(xlabel="epoch", ylabel="loss", yscale="log" if both and 0 < 10 * min(both) < max(both) else "linear")
         ax.locator_params(axis="x", integer=True)
         if self.val_loss:
             ax.legend()
         return ax
 
     def __repr__(self) -> str:
-        last = [
-            f", {name}={v[-1]:.4g}" for name, v in (("loss", self.loss), ("val_loss", self.val_loss)) if v
-        ]
+        last = [f", {name}={v[-1]:.4g}" for name, v in (("loss", self.loss), ("val_loss", self.val_loss)) if v]
         return f"History({len(self.loss)} epochs{''.join(last)}, engine={self.engine!r})"

@@ -15,14 +15,11 @@ from ..nn.layers import as_row, is_stock, neurons_by_layer
 from .choice import eager_seconds, fall_back, pass_seconds, wants_compiling
 from .data import as_table
 
-
 # Tracing a stock model again would give the same tape, so long as its parts are the same objects.
 _recent: WeakKeyDictionary[Any, tuple[list[Any], Evaluator]] = WeakKeyDictionary()
 
 
-def predict(
-    model: Callable[[Any], Any], X: Any, *, engine: str = "auto", precision: str = "float64"
-) -> Array:
+def predict(model: Callable[[Any], Any], X: Any, *, engine: str = "auto", precision: str = "float64") -> Array:
     """The model's outputs as a NumPy array: shape (n,) for one output, (n, k) for several."""
     rows = as_table(X, "X", precision_of(precision)).numbers
     out = (_predict_stock if is_stock(model) else _predict_any)(model, rows, engine)
@@ -37,7 +34,9 @@ def _predict_stock(model: Any, rows: Array, engine: str) -> Array:
     parts = [rows.shape[1], rows.dtype, [[(n.activation, n.b, *n.w) for n in neurons] for neurons in grid]]
     known = _recent.get(model)
     if known is None or known[0] != parts:
-        known = _recent[model] = parts, _evaluator(trace(model, [rows[0].tolist()], []), rows)
+        if (traced := trace(model, [rows[0].tolist()], [])).obstacle:
+            return _predict_any(model, rows, engine)
+        known = _recent[model] = parts, _evaluator(traced, rows)
     return known[1](rows)
 
 

@@ -1,11 +1,12 @@
 """`draw`: choose the picture that suits a Value or a model."""
 
 from ..check.record import Record
+from ..core.graph import depending_on
 from ..core.value import Value
 from ..nn.layers import MLP, Layer, Neuron, neurons_by_layer
 from ..nn.module import Module
 from .graph import draw_nodes
-from .grouped import can_group, Grouped, find_units
+from .grouped import Grouped, can_group, find_units
 from .network import draw_network
 from .picture import Picture
 
@@ -31,7 +32,7 @@ def draw(
     if wrt is not None:
         if not isinstance(wrt, Value) or wrt not in record.values:
             raise ValueError("wrt must be one of the Values that the output was computed from")
-        on_path = record.downstream(wrt)
+        on_path = depending_on([wrt], record.inner)
         nodes = [v for v in nodes if v in on_path]
     if len(nodes) > MOST_UNGROUPED and can_group(owner := find_units(nodes)):
         return Picture(Grouped(record, nodes, owner, direction).graph.source)

@@ -1,18 +1,15 @@
 """The picture of a network's graph, with a box for each neuron and a frame for each layer."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..check.nonfinite import Fault
-from ..check.record import Record, number
+from ..check.record import Record
 from ..core import ops
-from ..core.graph import by_age
 from ..core.value import Value
 from . import style
 from .graph import add_edge, census_box, fault_caption, fault_in, flow, node_box
-from .style import Pen, escape, gradient_of, tinted
+from .style import Pen, gradient_of
 
 MOST_LOOSE_NODES = 10  # outside the neurons; more go into one box
 MOST_LAYERS = 12
@@ -32,7 +29,7 @@ def find_units(nodes: Sequence[Value]) -> dict[Value, Unit]:
     units: dict[tuple[Any, ...], Unit] = {}
     owner: dict[Value, Unit] = {}
     depth: dict[Value, int] = {}  # how many neurons lie in a row behind an inner node
-    unit, pending = None, []
+    unit, pending = None, list[Value]()
     for node in (v for v in nodes if v._a is not None):
         place, inputs = getattr(node, "_neuron", None), node.inputs
         if place and node.op is ops.dot:
@@ -62,18 +59,14 @@ def can_group(owner: dict[Value, Unit]) -> bool:
 class Grouped:
     """Builds the picture. `ids` gives the box that stands for each Unit, and for each Value outside them."""
 
-    def __init__(
-        self, record: Record, nodes: Sequence[Value], owner: dict[Value, Unit], direction: str
-    ) -> None:
+    def __init__(self, record: Record, nodes: Sequence[Value], owner: dict[Value, Unit], direction: str) -> None:
         self.record, self.owner = record, owner
         self.units = list(dict.fromkeys(owner.values()))
         fault, uses = fault_in(record), max(len(unit.dots) for unit in self.units)
         self.culprit = owner.get(fault.node, fault.node) if fault else None
         caption = [f"{len(nodes):,} nodes, grouped by layer and neuron. {style.legend('gradient')}."]
         if uses > 1:
-            caption.append(
-                f"A neuron is used up to {uses:,} times. Its box and its arrows show the first use."
-            )
+            caption.append(f"A neuron is used up to {uses:,} times. Its box and its arrows show the first use.")
         self.graph = style.new_graph(direction, caption + fault_caption(fault), splines="line")
         self._sides = {"RL": (":w", ":e"), "LR": (":e", ":w")}.get(direction, ("", ""))
 
@@ -102,11 +95,7 @@ class Grouped:
         visible = style.shortened(members)
         visible += [m for m in members if m is self.culprit and m not in visible]
         self.ids |= dict.fromkeys(members, f"layer{layer}:more")
-        cells = [
-            f"<TD>layer {layer}<BR/>{style.counted(len(members), 'neuron')}</TD>"
-            if layer
-            else "<TD>inputs</TD>"
-        ]
+        cells = [f"<TD>layer {layer}<BR/>{style.counted(len(members), 'neuron')}</TD>" if layer else "<TD>inputs</TD>"]
         for i, member in enumerate(visible):
             if member is None:
                 cells.append(f'<TD PORT="more"><I>{len(members) - len(visible) + 1:,} more</I></TD>')
@@ -133,10 +122,8 @@ class Grouped:
                 tail = self._box_of(edge.source)
                 if not tail or tail.endswith(("more", "rest")) or head.endswith(("more", "rest")):
                     dashed[tail, head] = None
-                elif in_unit:
-                    self.graph.edge(
-                        *self._ends(tail, head), arrowsize="0.4", minlen="3", **self.pen.stroke(flow(edge))
-                    )
+                elif in_unit or (":" in tail and len(node.inputs) > 2):  # numbers would lie across the lines
+                    self.graph.edge(*self._ends(tail, head), arrowsize="0.4", minlen="3", **self.pen.stroke(flow(edge)))
                 else:
                     add_edge(self.graph, *self._ends(tail, head), edge, self.pen)
         for tail, head in dashed:

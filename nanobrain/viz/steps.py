@@ -55,9 +55,7 @@ class Steps:
 
     def _repr_html_(self) -> str:
         # A frame of its own keeps the page's ids and keys apart from the notebook's and from another's.
-        frame = (
-            f'<iframe srcdoc="{html.escape(self._page())}" style="width:100%;height:560px;border:0"></iframe>'
-        )
+        frame = f'<iframe srcdoc="{html.escape(self._page())}" style="width:100%;height:560px;border:0"></iframe>'
         return f"<div>{frame}</div>"
 
     def __repr__(self) -> str:
@@ -65,17 +63,13 @@ class Steps:
 
     def _forward(self) -> list[Frame]:
         record = self._record
-        frames = [
-            Frame("forward", "The leaves hold their numbers. Each step computes one node from its inputs.")
-        ]
+        frames = [Frame("forward", "The leaves hold their numbers. Each step computes one node from its inputs.")]
         for node in record.inner:
             names = [
                 notation.figure(record.values[v]) if is_number(v) else notation.name(record.name(v))
                 for v in node.inputs
             ]
-            stages = [
-                notation.write(node.op, args).text for args in (names, [*map(notation.figure, node._args)])
-            ]
+            stages = [notation.write(node.op, args).text for args in (names, [*map(notation.figure, node._args)])]
             caption = " = ".join([record.name(node), *dict.fromkeys([*stages, number(node._out)])])
             lit = tuple(i for i, edge in enumerate(self._edges) if edge.node is node)
             frames.append(Frame("forward", caption, node, node._out, lit))
@@ -83,22 +77,14 @@ class Steps:
 
     def _backward(self) -> list[Frame]:
         record, y = self._record, self._record.root
-        frames = [
-            Frame(
-                "backward", f"{record.name(y)}.grad = 1, since anything changes with itself at rate 1", y, 1.0
-            )
-        ]
+        frames = [Frame("backward", f"{record.name(y)}.grad = 1, since anything changes with itself at rate 1", y, 1.0)]
         index = {(edge.node, edge.position): i for i, edge in enumerate(self._edges)}
         for edge, upstream, total in record.backward():
             if not is_number(edge.source):
                 name = record.name(edge.source)
-                factors = " × ".join(
-                    notation.figure(x).within(notation.PRODUCT).text for x in (upstream, edge.slope)
-                )
+                factors = " × ".join(notation.figure(x).within(notation.PRODUCT).text for x in (upstream, edge.slope))
                 caption = f"{name}.grad += upstream × local = {factors},  so {name}.grad = {number(total)}"
-                frames.append(
-                    Frame("backward", caption, edge.source, total, (index[edge.node, edge.position],))
-                )
+                frames.append(Frame("backward", caption, edge.source, total, (index[edge.node, edge.position],)))
         return frames
 
     def _page(self) -> str:
@@ -111,13 +97,10 @@ class Steps:
             rows = [("value", value), ("grad", "none yet")]
             label = style.box(value, [], kind) if is_number(v) else style.box(heading, rows, kind, width=70)
             graph.node(
-                ids[v],
-                label,
-                id=ids[v],
-                **{"class": "number" if is_number(v) else "inner" if v.inputs else "leaf"},
+                ids[v], label, id=ids[v], **{"class": "number" if is_number(v) else "inner" if v.inputs else "leaf"}
             )
         for i, edge in enumerate(self._edges):
-            label = None if is_number(edge.source) else f" {number(edge.slope)} "
+            label = "" if is_number(edge.source) else f" {number(edge.slope)} "
             graph.edge(ids[edge.source], ids[edge.node], label, id=f"e{i}")
         frames = [
             {
@@ -131,10 +114,4 @@ class Steps:
             for phase, caption, node, x, edges in self.frames
         ]
         before, between, after = files(__package__).joinpath("steps.html").read_text("utf-8").split("@@")
-        return (
-            before
-            + Picture(graph.source)._svg()
-            + between
-            + json.dumps(frames).replace("<", "\\u003c")
-            + after
-        )
+        return before + Picture(graph.source)._svg() + between + json.dumps(frames).replace("<", "\\u003c") + after

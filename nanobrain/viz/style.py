@@ -24,9 +24,7 @@ def new_graph(direction: str, caption: Sequence[str], **attributes: str) -> Any:
         raise ValueError(f'direction must be "LR", "RL", "TB" or "BT", got {direction!r}')
     font = {"fontname": "Helvetica", "fontcolor": INK}
     lines = "".join(f"<TR><TD>{line}</TD></TR>" for line in (" ", *caption))
-    label = (
-        {"label": f'<<TABLE BORDER="0" CELLPADDING="1" CELLSPACING="0">{lines}</TABLE>>'} if caption else {}
-    )
+    label = {"label": f'<<TABLE BORDER="0" CELLPADDING="1" CELLSPACING="0">{lines}</TABLE>>'} if caption else {}
     return graphviz.Digraph(
         graph_attr={"rankdir": direction, "nodesep": "0.2", "ranksep": "0.22", "pad": "0.12", "fontsize": "11"}
         | font | label | attributes,

@@ -73,33 +73,22 @@ def simulation(step, count, precision):
     points = np.random.default_rng(0).uniform(0.5, 1.5, (count, 4)).astype(precision)
     f = nb.compile(lambda p: simulate(step, p, nb.sin), precision=precision)
     x = points if count > 1 else points[0]
-    calls = {
-        "ours": lambda: f.value_and_grad(x)[1],
-        "casadi": with_casadi(step, points),
-        "jax": with_jax(step, points),
-    }
+    calls = {"ours": lambda: f.value_and_grad(x)[1], "casadi": with_casadi(step, points), "jax": with_jax(step, points)}
     first = {name: seconds(call) for name, call in calls.items()}
     for call in calls.values():
         assert np.allclose(call(), calls["casadi"](), rtol=1e-8, atol=1e-8 if precision == "float64" else 5)
     n = 200 if count == 1 else 5
     best = {
-        name: 1e6 * t / n
-        for name, t in race({name: times(call, n) for name, call in calls.items()}, 7, 0.05).items()
+        name: 1e6 * t / n for name, t in race({name: times(call, n) for name, call in calls.items()}, 7, 0.05).items()
     }
-    eager = (
-        race({0: lambda: simulate(step, [nb.Value(v) for v in points[0]], nb.sin).backward()})[0]
-        * 1e6
-        * count
-    )
+    eager = race({0: lambda: simulate(step, [nb.Value(v) for v in points[0]], nb.sin).backward()})[0] * 1e6 * count
     ratios = [t / best["ours"] for t in (best["casadi"], best["jax"], eager)]
     row(f"{step.__name__}, {count:,}, {precision}", *best.values(), *ratios, first["ours"], first["jax"])
 
 
 def prediction(sizes, activation, precision):
     job = peers.make_job(sizes, activation, "adam", 200, 10_000, precision)
-    estimator = MLPRegressor(
-        hidden_layer_sizes=sizes[1:-1], activation=activation.replace("sigmoid", "logistic")
-    )
+    estimator = MLPRegressor(hidden_layer_sizes=sizes[1:-1], activation=activation.replace("sigmoid", "logistic"))
     theirs = estimator.partial_fit(job.X, job.X[:, : sizes[-1]].squeeze()).predict  # raw outputs, like ours
     model = nb.MLP(sizes[0], sizes[1:], activation)
     calls = {
@@ -117,14 +106,7 @@ def prediction(sizes, activation, precision):
 
 
 if __name__ == "__main__":
-    header(
-        "`predict` on 10,000 rows",
-        "With tracing, ms",
-        "Again, ms",
-        "scikit-learn, ms",
-        "Ratio",
-        "Ratio again",
-    )
+    header("`predict` on 10,000 rows", "With tracing, ms", "Again, ms", "scikit-learn, ms", "Ratio", "Ratio again")
     for precision in ("float64", "float32"):
         for network in [
             ((2, 1), "relu"),

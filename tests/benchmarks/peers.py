@@ -83,9 +83,7 @@ def jax(job, epochs):
             x = activate(x @ W + b)
         z = x @ params[-1][0] + params[-1][1]
         if job.classifies:
-            return -jnp.mean(
-                jnp.sum(jax.nn.log_softmax(z) * jax.nn.one_hot(y, z.shape[1], dtype=z.dtype), axis=1)
-            )
+            return -jnp.mean(jnp.sum(jax.nn.log_softmax(z) * jax.nn.one_hot(y, z.shape[1], dtype=z.dtype), axis=1))
         return jnp.mean((z[:, 0] - y) ** 2)
 
     def step(state, batch):
@@ -131,20 +129,14 @@ def torch(job, epochs, compiled=False):
         for W, b in zip(params[:-2:2], params[1:-2:2], strict=True):
             x = activate(torch.nn.functional.linear(x, W, b))
         z = torch.nn.functional.linear(x, *params[-2:])
-        return (
-            torch.nn.functional.cross_entropy(z, y)
-            if job.classifies
-            else torch.nn.functional.mse_loss(z[:, 0], y)
-        )
+        return torch.nn.functional.cross_entropy(z, y) if job.classifies else torch.nn.functional.mse_loss(z[:, 0], y)
 
     if compiled:
         torch.compiler.reset()
         loss = torch.compile(loss, dynamic=False)
 
     def train():
-        optimizer = (torch.optim.Adam if job.solver == "adam" else torch.optim.SGD)(
-            params, job.lr, fused=True
-        )
+        optimizer = (torch.optim.Adam if job.solver == "adam" else torch.optim.SGD)(params, job.lr, fused=True)
         losses = []
         for _ in range(epochs):
             total = 0.0
@@ -223,16 +215,12 @@ def casadi(job, epochs):
             0.999 * state[2 * n_weights : -1] + 0.001 * g * g,
             state[-1] + 1,
         )
-        after = ca.vertcat(
-            w - job.lr / (1 - 0.9**t) * m / (ca.sqrt(v * (1 / (1 - 0.999**t))) + 1e-8), m, v, t
-        )
+        after = ca.vertcat(w - job.lr / (1 - 0.9**t) * m / (ca.sqrt(v * (1 / (1 - 0.999**t))) + 1e-8), m, v, t)
     n_steps = len(job.X) // job.batch  # it is let off the short last batch
     states, losses = (
         ca.Function("step", [state, batch], [after, loss])
         .mapaccum(n_steps)
-        .call(
-            args := [ca.MX.sym("state", state.numel()), ca.MX.sym("data", batch.size1(), job.batch * n_steps)]
-        )
+        .call(args := [ca.MX.sym("state", state.numel()), ca.MX.sym("data", batch.size1(), job.batch * n_steps)])
     )
     buffer, evaluate = ca.Function("epoch", args, [states[:, -1], ca.sum2(losses) / n_steps]).buffer()
     data = np.hstack([job.X, targets])

@@ -23,9 +23,7 @@ SMALL = [  # sizes, activation, solver, batch, rows
 ]
 WIDE = [((784, 128, 10), "relu", "adam", 128, 12_800), ((784, 512, 256, 10), "relu", "adam", 256, 12_800)]
 NAMES = [
-    name
-    for name in ("jax", "torch", "torch_compile", "sklearn", "casadi")
-    if name in sys.argv or len(sys.argv) == 1
+    name for name in ("jax", "torch", "torch_compile", "sklearn", "casadi") if name in sys.argv or len(sys.argv) == 1
 ]
 
 
@@ -61,13 +59,7 @@ def share_of_blas(job, microseconds):
 
 if __name__ == "__main__":
     for precision in ("float64", "float32"):
-        header(
-            f"{precision}: network, activation, optimiser, batch",
-            "nanobrain",
-            *NAMES,
-            "Ratio",
-            "Share of BLAS",
-        )
+        header(f"{precision}: network, activation, optimiser, batch", "nanobrain", *NAMES, "Ratio", "Share of BLAS")
         for spec in SMALL + WIDE:
             job = peers.make_job(*spec, precision)
             cells = compare(job)

@@ -23,7 +23,7 @@ from ...files import write_atomically
 from ..rules import Formula
 
 _lock = threading.Lock()
-_libraries: dict[str, Any] = {}
+_loaded: dict[str, tuple[Any, int]] = {}  # the engine that owns the code, and the code's address
 _Routine = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)  # a call through ctypes releases the GIL
 
 
@@ -76,11 +76,13 @@ def yield_cpu() -> int:
 
 def _load(key: str, build: Callable[[], tuple[str, ...]]) -> int:
     with _lock:
-        if key not in _libraries:
-            jit, name = _jit(), hashlib.sha256(_fingerprint() + key.encode()).hexdigest()[:32]
-            linker = llvm.JITLibraryBuilder().add_object_img(_object_code(name, build))
-            _libraries[key] = linker.add_current_process().export_symbol("entry").link(jit, name)
-        return int(_libraries[key]["entry"])
+        if key not in _loaded:
+            code = _object_code(hashlib.sha256(_fingerprint() + key.encode()).hexdigest()[:32], build)
+            engine = llvm.create_mcjit_compiler(llvm.parse_assembly("", llvm.create_context()), _target())
+            engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+            engine.finalize_object()
+            _loaded[key] = engine, engine.get_function_address("entry")
+        return _loaded[key][1]
 
 
 def _object_code(name: str, build: Callable[[], tuple[str, ...]]) -> bytes:
@@ -98,10 +100,7 @@ def _object_code(name: str, build: Callable[[], tuple[str, ...]]) -> bytes:
 
 def _emit(entry: str, *sources: str) -> bytes:
     """Object code from LLVM source, with one exported function, `entry`."""
-    name, features = processor()
-    target = llvm.Target.from_default_triple().create_target_machine(
-        name, features, opt=2, reloc="pic", codemodel="small", jit=True
-    )
+    target = _target()
     context = llvm.create_context()
     module, *others = [llvm.parse_assembly(source, context) for source in sources]
     for part in (module, *others):
@@ -115,14 +114,15 @@ def _emit(entry: str, *sources: str) -> bytes:
             function.linkage = "internal"  # so that LLVM drops Numba's error paths, which need Numba loaded
     passes = llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options(speed_level=1))
     passes.getModulePassManager().run(module, passes)
+    if missing := [f.name for f in module.functions if f.is_declaration and not f.name.startswith("llvm.")]:
+        raise RuntimeError(f"this version of Numba left calls to {missing} in the routine; please report it")
     return bytes(target.emit_object(module))
 
 
-@cache
-def _jit() -> Any:
+def _target() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    return llvm.create_lljit_compiler()
+    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(*processor(), opt=2, jit=True)
 
 
 @cache
@@ -137,7 +137,4 @@ def _fingerprint() -> bytes:
 
 @cache
 def _announce() -> None:
-    print(
-        "nanobrain: building the compiled engine. This takes a few seconds, the first time only.",
-        file=sys.stderr,
-    )
+    print("nanobrain: building the compiled engine. This takes a few seconds, the first time only.", file=sys.stderr)

@@ -57,9 +57,7 @@ def _call_apart(builder: Any, emit: Callable[..., Any], result: Any, args: list[
         body = ir.IRBuilder(function.append_basic_block())
         body.ret(emit(body, *function.args))
         add_symbol(name, 1)  # Numba insists on linking its own copy of the routine, which never runs
-    return builder.call(
-        builder.module.globals.get(name) or ir.Function(builder.module, signature, name), args
-    )
+    return builder.call(builder.module.globals.get(name) or ir.Function(builder.module, signature, name), args)
 
 
 def _lanes(pointer: Any) -> int:
@@ -139,10 +137,7 @@ def _variable(b: Any, initial: Any) -> Any:
 
 def _add_lanes(b: Any, row: Any, target: Any, n: Any) -> None:
     width = _lanes(row)
-    index, total = (
-        constant(b, ir.IntType(32), list(range(width))),
-        [constant(b, row.type.pointee, [0.0] * width)],
-    )
+    index, total = (constant(b, ir.IntType(32), list(range(width))), [constant(b, row.type.pointee, [0.0] * width)])
     with loop(b, I64(0), n, width, total) as lane:
         real = index < splat(b, b.trunc(b.sub(n, lane), index.element), width)  # the rest is padding
         total[0] += real.choose(load(b, at(b, row, lane), width), 0.0)

@@ -5,7 +5,7 @@ is a vector loop along a row. Nothing here checks bounds: the assembler's tables
 """
 
 import math
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
@@ -22,27 +22,35 @@ from .intrinsics import (
     atomic_read,
     broadcast,
     call,
+    call_update,
     combine_rows,
     dot,
-    post,
-    pointer_like,
-    call_update,
     elementwise,
     multiply_tile,
+    pointer_like,
     pointer_to,
+    post,
     shift,
     transpose_tile,
     vector_width,
 )
 from .simd import I32, I64, REALS
 
-OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True}
-kernel: Any = register_jitable(**OPTIONS)
+F = TypeVar("F")
+
+
+def kernel(function: F) -> F:
+    """Let Numba compile the function, with no exceptions and no reference counting."""
+    register_jitable(error_model="numpy", _nrt=False, no_cpython_wrapper=True)(function)
+    return function
+
+
 kernel(mix)
 kernel(shuffle)
 words, integers = pointer_to(types.int32, I32), pointer_to(types.int64, I64)
 doubles = pointer_to(types.float64, REALS["float64"])
 Pointer = Any
+i64: Any = np.int64  # Numba would compile a function anew for each literal or narrower integer passed to it
 
 
 @kernel
@@ -171,7 +179,7 @@ def run_block(job: Any, arrays: Any, order: Pointer, first: int, n: int, t: int)
     while True:
         instruction = elementwise(instruction, memory, weights, gradients, n)
         opcode, rows = instruction[0], shift(tables, instruction[1])
-        height, detail, mode = np.int64(instruction[2]), np.int64(instruction[3]), np.int64(instruction[4])
+        height, detail, mode = i64(instruction[2]), i64(instruction[3]), i64(instruction[4])
         instruction = shift(instruction, WORDS)
         if opcode == END:
             return
@@ -182,34 +190,20 @@ def run_block(job: Any, arrays: Any, order: Pointer, first: int, n: int, t: int)
                 offsets[i] = (first + i) * height
             transpose(memory, rows, height, out, offsets, n)
         elif opcode == PRODUCT:  # its table: outputs, inputs, the weights' two strides, their rows
-            down, across, a_rows = (
-                rows[height + detail],
-                rows[height + detail + 1],
-                shift(rows, height + detail + 2),
-            )
+            down, across, a_rows = (rows[height + detail], rows[height + detail + 1], shift(rows, height + detail + 2))
             if n == 1:
                 w, scratch = (shift(weights, a_rows[0]), down, across), shift(memory, scratch_rows[0])
                 if multiply_one(height, detail, w, memory, rows, scratch) or mode == PLAIN:
                     continue
-            multiply(
-                mode,
-                height,
-                n,
-                detail,
-                (weights, a_rows, across),
-                (memory, shift(rows, height)),
-                (memory, rows),
-            )
+            multiply(mode, height, n, detail, (weights, a_rows, across), (memory, shift(rows, height)), (memory, rows))
         else:  # OUTER. Its sum runs over samples, so one operand is first turned to have a row for each.
-            transpose(
-                memory, shift(rows, height), detail, memory, scratch_rows, n if n == 1 else (n + 7) & ~7
-            )
-            a, c = (memory, rows, np.int64(1)), (gradients, shift(rows, height + detail))
+            transpose(memory, shift(rows, height), detail, memory, scratch_rows, n if n == 1 else (n + 7) & ~7)
+            a, c = (memory, rows, i64(1)), (gradients, shift(rows, height + detail))
             if t:
                 row = shift(memory, scratch_rows[0])
-                update(job, t, weights, c[1][0], (memory, rows, height), (row, detail, np.int64(1)))
+                update(job, t, weights, c[1][0], (memory, rows, height), (row, detail, i64(1)))
             else:
-                multiply(np.int64(ADDED), height, detail, n, a, (memory, scratch_rows), c)
+                multiply(i64(ADDED), height, detail, n, a, (memory, scratch_rows), c)
 
 
 @kernel
@@ -242,7 +236,7 @@ def meet(job: Any, meetings: int) -> int:
 
 
 @kernel
-def send(job: Any, thread: int, array: Pointer, mail: Pointer, is_gradient: bool) -> None:
+def send(job: Any, thread: int, array: Pointer, mail: Pointer, is_gradient: int) -> None:
     """Post the others their shares of this thread's gradient, or this thread's share of the weights."""
     for owner in range(job.threads):
         start, stop = part(job.trained_size, vector_width(array), owner, job.threads)
@@ -253,13 +247,11 @@ def send(job: Any, thread: int, array: Pointer, mail: Pointer, is_gradient: bool
 
 
 @kernel
-def receive(job: Any, thread: int, array: Pointer, mail: Pointer, is_gradient: bool) -> None:
+def receive(job: Any, thread: int, array: Pointer, mail: Pointer, is_gradient: int) -> None:
     """Add what the others posted to this thread's share of the gradient, or copy their shares of the weights."""
     for sender in range(job.threads):
         if sender != thread:
-            start, stop = part(
-                job.trained_size, vector_width(array), thread if is_gradient else sender, job.threads
-            )
+            start, stop = part(job.trained_size, vector_width(array), thread if is_gradient else sender, job.threads)
             letter = shift(mail, sender * job.plane)
             for i in range(start, stop):
                 array[i] = array[i] + letter[i] if is_gradient else letter[i]
@@ -277,7 +269,7 @@ def train(job: Any, thread: int, arrays: Any, columns: Pointer, mail: Pointer) -
     order = shift(integers(job.order), thread * (job.n_rows + 1))
     start, stop = part(job.trained_size, vector_width(weights), thread, job.threads)
     per_epoch = (job.n_rows + job.batch - 1) // job.batch
-    epoch, place, meetings = thread * job.n_epochs, job.first_step % per_epoch, np.int64(0)
+    epoch, place, meetings = thread * job.n_epochs, job.first_step % per_epoch, i64(0)
     for i in range(job.plane if thread else 0):
         weights[i] = columns[i]
 
@@ -287,7 +279,7 @@ def train(job: Any, thread: int, arrays: Any, columns: Pointer, mail: Pointer) -
             shuffle(order, job.n_rows, job.seed, epoch_began)
             order[job.n_rows] = epoch_began
         n = min(job.batch, job.n_rows - place * job.batch)
-        t, last = job.steps_before + step + 1, np.int64(step + 1 == job.last_step)
+        t, last = job.steps_before + step + 1, i64(step + 1 == job.last_step)
         at_once = job.matrices_end > 0 and not last  # the last step keeps its gradient, for `.grad`
         run_batch(job, thread, arrays, order, place * job.batch, n, t if at_once else 0)
         for i in range(job.n_links):
@@ -298,26 +290,21 @@ def train(job: Any, thread: int, arrays: Any, columns: Pointer, mail: Pointer) -
         losses[epoch] += loss
 
         if job.threads > 1:
-            send(job, thread, gradients, mail, np.bool_(True))
+            send(job, thread, gradients, mail, i64(1))
             meetings = meet(job, meetings)
-            receive(job, thread, gradients, mail, np.bool_(True))
+            receive(job, thread, gradients, mail, i64(1))
         if not abs(loss) < math.inf:
             signals[FAILED] = step + 1
         first = job.matrices_end if at_once else start
         if first < stop:
             memory[scratch_rows[0]] = 1 / n
             update(
-                job,
-                t,
-                weights,
-                first,
-                (memory, scratch_rows, np.int64(1)),
-                (shift(gradients, first), stop - first, last),
+                job, t, weights, first, (memory, scratch_rows, i64(1)), (shift(gradients, first), stop - first, last)
             )
         if job.threads > 1:
-            send(job, thread, weights, mail, np.bool_(False))
+            send(job, thread, weights, mail, i64(0))
             meetings = meet(job, meetings)
-            receive(job, thread, weights, mail, np.bool_(False))
+            receive(job, thread, weights, mail, i64(0))
         if atomic_read(signals, FAILED) or atomic_read(signals, STOP):
             return
         for i in range(job.n_links):
@@ -334,15 +321,13 @@ def build_routine(precision: str) -> tuple[str, ...]:
     def routine(job: Any, thread: int) -> None:
         memory = shift(reals(job.memory), thread * job.memory_size)
         gradients = shift(reals(job.gradients), thread * job.plane)
-        weights = (
-            shift(reals(job.replicas), thread * job.plane) if job.update and thread else reals(job.weights)
-        )
+        weights = shift(reals(job.replicas), thread * job.plane) if job.update and thread else reals(job.weights)
         offsets = shift(integers(job.offsets), 2 * thread * job.lanes)
         arrays = memory, weights, gradients, reals(job.x), reals(job.y), reals(job.out), offsets
         if job.update:
             train(job, thread, arrays, reals(job.weights), reals(job.mail))
         else:
-            run_batch(job, thread, arrays, integers(job.order), np.int64(0), job.batch, np.int64(0))
+            run_batch(job, thread, arrays, integers(job.order), i64(0), job.batch, i64(0))
 
     record = numba.from_dtype(np.dtype(Job))
     compiled = numba.cfunc(types.void(record, types.int64), error_model="numpy", _nrt=False)(routine)

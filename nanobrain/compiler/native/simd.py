@@ -90,9 +90,7 @@ class Vec:
         return Vec(self.builder, getattr(self.builder, how)(self.value, ir.VectorType(element, self.count)))
 
     def to_precision(self, element: Any) -> Vec:
-        return (
-            self if element == self.element else self.cast("fptrunc" if self.bits == 64 else "fpext", element)
-        )
+        return self if element == self.element else self.cast("fptrunc" if self.bits == 64 else "fpext", element)
 
     def reinterpret(self) -> Vec:
         """The same bits as integers, or back as floats."""
@@ -143,9 +141,7 @@ def loop(builder: Any, start: Any, stop: Any, step: int, carried: list[Vec] | No
     carried[:] = [Vec(builder, variable) for variable in variables]
     yield i
     following = builder.add(i, I64(step))
-    for variable, first, then in zip(
-        [i, *variables], initial, [following, *(v.value for v in carried)], strict=True
-    ):
+    for variable, first, then in zip([i, *variables], initial, [following, *(v.value for v in carried)], strict=True):
         variable.add_incoming(first, before)
         variable.add_incoming(then, builder.block)
     builder.cbranch(builder.icmp_signed("<", following, stop), body, after)

@@ -24,18 +24,14 @@ def signature(real: Any) -> Any:
     Moments and decays lie in planes 1, 2, … of `columns`.
     """
     reals, integers = real.as_pointer(), I64.as_pointer()
-    return ir.FunctionType(
-        I64, [reals, reals, I64, DOUBLE.as_pointer(), I64, reals, integers, I64, reals, I64, I64]
-    )
+    return ir.FunctionType(I64, [reals, reals, I64, DOUBLE.as_pointer(), I64, reals, integers, I64, reals, I64, I64])
 
 
 def build_update(rule: Formula, n_settings: int, n_columns: int, precision: str) -> tuple[str, str]:
     """The rule's arguments are t, the settings, w, g and the other columns; its results are w and moments."""
     real, width = REALS[precision], vector_bytes() // np.dtype(precision).itemsize
     function = ir.Function(ir.Module(), signature(real), "update")
-    weights, columns, plane, settings, t, factors, factor_rows, height, gradients, length, keep = (
-        function.args
-    )
+    weights, columns, plane, settings, t, factors, factor_rows, height, gradients, length, keep = function.args
     prologue, main = ir.IRBuilder(function.append_basic_block()), function.append_basic_block()
     b = ir.IRBuilder(main)
 
@@ -54,9 +50,7 @@ def build_update(rule: Formula, n_settings: int, n_columns: int, precision: str)
 
     def move(i: Any, g: Vec) -> Vec:
         """Update the vector at i. The result has bits set where something is not finite."""
-        pointers = [
-            at(b, columns if c else weights, b.add(b.mul(plane, I64(c)), i)) for c in range(n_columns)
-        ]
+        pointers = [at(b, columns if c else weights, b.add(b.mul(plane, I64(c)), i)) for c in range(n_columns)]
         w, *others = [load(b, pointer, width) for pointer in pointers]
         results = rule.replay([*scalars, w, g, *others], apply, number)
         for c, (result, pointer) in enumerate(zip(results, pointers, strict=False)):
@@ -67,9 +61,7 @@ def build_update(rule: Formula, n_settings: int, n_columns: int, precision: str)
 
     failed = [constant(b, ir.IntType(8 * vector_bytes() // width), [0] * width)]
     with loop(b, I64(0), height, 1, failed) as count:
-        row = b.sub(
-            b.sub(height, I64(1)), count
-        )  # backwards: the forward pass left the last rows in the cache
+        row = b.sub(b.sub(height, I64(1)), count)  # backwards: the forward pass left the last rows in the cache
         factor = splat(b, b.load(at(b, factors, b.load(at(b, factor_rows, row)))), width)
         with loop(b, I64(0), length, width, failed) as i:
             g = load(b, at(b, gradients, i), width)

@@ -67,12 +67,8 @@ def _wave(name: str, quarter_turns: int, given: Vec) -> Vec:
     x = given.to_precision(REALS["float64"])
     k, r = _reduce(x, HALF_PI, pieces=3)
     r2, terms = r * r, 8 if given.bits == 64 else 5
-    sine = (r * r2).times_plus(
-        _polynomial(r2, [(-1) ** (n + 1) / math.factorial(2 * n + 3) for n in range(terms)]), r
-    )
-    cosine = r2.times_plus(
-        _polynomial(r2, [(-1) ** (n + 1) / math.factorial(2 * n + 2) for n in range(terms)]), 1.0
-    )
+    sine = (r * r2).times_plus(_polynomial(r2, [(-1) ** (n + 1) / math.factorial(2 * n + 3) for n in range(terms)]), r)
+    cosine = r2.times_plus(_polynomial(r2, [(-1) ** (n + 1) / math.factorial(2 * n + 2) for n in range(terms)]), 1.0)
     k = k + quarter_turns
     near = (k & 1).equals(0).choose(x.equals(0.0).choose(x, sine), cosine)
     near = (near.reinterpret() ^ ((k & 2) << 62)).reinterpret()

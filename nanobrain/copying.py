@@ -4,28 +4,24 @@ Both recurse into whatever an object refers to. So a node first hands them its a
 by the time each one's turn comes, its inputs are done and there is nothing to recurse into.
 """
 
-from __future__ import annotations
-
-from collections.abc import Callable
+import copyreg
 from threading import get_ident
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakValueDictionary
 
-from .graph import NO_GRAD, by_age
+from .core.graph import NO_GRAD, by_age
+from .core.op import OPS, Op
+from .core.value import Value, _node
 
-if TYPE_CHECKING:
-    from .value import Value
 
-
-class _Queue(list["Value"]):
+class _Queue(list[Value]):
     """Ancestors awaiting their turn. The copier's memo keeps this list alive until the copy is over."""
 
 
 _queued: WeakValueDictionary[tuple[int, Value], _Queue] = WeakValueDictionary()
 
 
-def recipe(node: Value, make: Callable[..., Value]) -> tuple[Any, ...]:
-    """The answer to `node.__reduce__()`."""
+def _reduce_value(node: Value) -> tuple[Any, ...]:
     queue, thread = _Queue(), get_ident()
     stack = list(node.inputs)
     while stack:
@@ -39,8 +35,23 @@ def recipe(node: Value, make: Callable[..., Value]) -> tuple[Any, ...]:
     if node.grad is not NO_GRAD:
         slots["grad"] = node.grad
     fields = (node.op, node._out, node._a, node._x, node._b, node._y)
-    return _rebuild, (queue or None, make, *fields), (None, slots)
+    return _rebuild, (queue or None, *fields), (None, slots)
 
 
-def _rebuild(queue: _Queue | None, make: Callable[..., Value], *fields: Any) -> Value:
-    return make(*fields)
+def _rebuild(queue: _Queue | None, *fields: Any) -> Value:
+    return _node(*fields)
+
+
+def _reduce_op(op: Op) -> tuple[Any, ...]:
+    """An op's rules are lambdas, so it goes by name."""
+    if OPS[op.key] is not op:
+        raise TypeError(f"cannot pickle the op {op.name}: a later op has taken its name")
+    return _declared, (op.key,)
+
+
+def _declared(key: tuple[str, str]) -> Op:
+    return OPS[key]
+
+
+copyreg.pickle(Value, _reduce_value)
+copyreg.pickle(Op, _reduce_op)

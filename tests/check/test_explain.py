@@ -1,0 +1,109 @@
+import math
+import re
+from itertools import pairwise
+
+import pytest
+from programs import AWKWARD_LABELS, random_program
+
+import nanobrain as nb
+
+
+def test_a_neuron_reads_like_the_textbook():
+    neuron = nb.Neuron(2)
+    neuron.w[0].data, neuron.w[1].data, neuron.b.data = 0.5, 0, -1
+    explanation = nb.explain(nb.mse(neuron([2, 3]), 1).named("L"), neuron.w[0])
+    assert str(explanation).splitlines()[:4] == [
+        "dL/dw₁ = dL/da · da/dz · dz/dw₁",
+        "       = 2(a − y) · a(1 − a) · x₁",
+        "       = (−1) · 0.25 · 2",
+        "       = −0.5",
+    ]
+    assert r"\frac{dL}{dw_{1}} &= \frac{dL}{da} \cdot \frac{da}{dz}" in explanation.latex
+
+
+def test_unnamed_nodes_get_names_and_factors_of_one_are_folded():
+    w = nb.Value(0.5, label="w")
+    text = str(nb.explain(nb.mse(nb.sigmoid(w * 2.0 - 1 + 0), 1.0), w))
+    assert text.startswith("dL/dw = dL/da · da/dz · dz/dw\n")
+
+
+def test_several_paths_are_summed():
+    x = nb.Value(2, label="x")
+    y = (nb.sin(x).named("s") * nb.exp(x).named("e")).named("y")
+    assert str(nb.explain(y, x)).splitlines()[:2] == [
+        "dy/dx = ∂y/∂s · ds/dx + ∂y/∂e · de/dx",
+        "      = e · cos(x) + s · e",
+    ]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_value_and_the_printed_arithmetic_equal_backward(seed):
+    xs = [nb.Value(x) for x in (0.3, -0.8, 1.1)]
+    y = random_program(seed, length=1 + seed % 8)(xs)
+    explanation = nb.explain(y, xs[0])
+    y.backward()
+    assert explanation.value == xs[0].grad
+    lines = str(explanation).split("\nwhere")[0].replace("−", "-").replace("·", "*").splitlines()
+    for line, following in pairwise(lines):
+        if re.fullmatch(r" += [-+*()\d.e ]+", line) and re.fullmatch(r" += [-\d.e+]+", following):
+            terms = [eval(term) for term in line.split("=")[1].split(" + ")]
+            assert sum(terms) == pytest.approx(float(following.split("=")[1]), abs=3e-3 * sum(map(abs, terms)))
+
+
+def test_very_many_paths_go_node_by_node():
+    y = x = nb.Value(0.1)
+    for _ in range(300):
+        y = nb.sin(y) + nb.tanh(y)
+    explanation = nb.explain(y, x)
+    assert "one node at a time" in str(explanation)
+    assert 900 < len(str(explanation).splitlines()) < 6000
+    assert len(repr(explanation).splitlines()) < 70
+
+
+def test_it_uses_the_forward_values_or_refuses():
+    w = nb.Value(3, label="w")
+    y = w * w
+    w.data = 1
+    assert nb.explain(y, w).value == 6
+    with pytest.raises(ValueError, match="w was changed in the middle"):
+        nb.explain(y * w, w)
+
+
+def test_an_unrelated_value_has_derivative_zero():
+    explanation = nb.explain(nb.Value(1) * 2, nb.Value(5))
+    assert explanation.value == 0
+    assert "No gradient flows" in str(explanation)
+
+
+def test_it_says_where_a_nan_began():
+    x = nb.Value(-1, label="x")
+    assert "first gives nan at u₁: log(x = −1)" in str(nb.explain(nb.log(x) * 2, x))
+
+
+def test_an_op_that_runs_on_floats_only_keeps_its_symbol():
+    erf = nb.Op("erf", math.erf, lambda out, x: 2 / math.sqrt(math.pi) * math.exp(-x * x))
+    x = nb.Value(0)
+    assert str(nb.explain(erf(x), x)).startswith("dy/dx = 1.128")
+
+
+@pytest.mark.parametrize("label", AWKWARD_LABELS)
+def test_labels_stay_text(label):
+    x = nb.Value(2, label=label)
+    explanation = nb.explain(nb.sin(x) * 3, x)
+    assert f"cos({label})" in str(explanation)
+    unescaped = re.sub(r"\\[\\{}$%#_&]", "", explanation.latex)
+    assert unescaped.count("{") == unescaped.count("}")
+    assert not re.search(r"[$%#]|<[a-z/]", unescaped)
+    assert all(row.count("&") == 1 for row in unescaped.splitlines()[1:-1])
+    assert set(re.findall(r"\\([A-Za-z]+)", unescaped)) <= {
+        "begin",
+        "end",
+        "frac",
+        "cdot",
+        "text",
+        "left",
+        "right",
+        "backslash",
+        "hat",
+        "sim",
+    }

@@ -1,0 +1,111 @@
+import os
+import re
+import shutil
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from programs import AWKWARD_LABELS
+
+import nanobrain as nb
+
+
+def render(picture):
+    return ElementTree.fromstring(picture._repr_svg_())
+
+
+def texts(picture):
+    return [t.text.replace("\xa0", " ").strip() for t in render(picture).iterfind(".//{*}text")]
+
+
+def neuron_loss():
+    neuron = nb.Neuron(2, seed=0)
+    return neuron, nb.mse(neuron([1, 0.5]), 1).named("L")
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("g.png", b"\x89PNG"), ("g.PDF", b"%PDF"), ("g.svg", b"<?xml"), ("g.dot", b"digraph")]
+)
+def test_saving_writes_that_one_file_with_no_dot_on_the_path(tmp_path, monkeypatch, name, start):
+    monkeypatch.setenv("PATH", "")
+    nb.draw(neuron_loss()[1]).save(tmp_path / name)
+    assert os.listdir(tmp_path) == [name]
+    assert (tmp_path / name).read_bytes().startswith(start)
+
+
+def test_without_graphviz_the_dot_is_still_written(tmp_path, monkeypatch):
+    (tmp_path / "pygraphviz.py").write_text("raise ImportError('libglib is missing')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr(shutil, "which", lambda name: None)
+    picture = nb.draw(nb.Value(1))
+    with pytest.raises(RuntimeError, match="apt install graphviz"):
+        picture.save(tmp_path / "g.svg")
+    assert (tmp_path / "g.svg.dot").read_text("utf-8") == picture.source
+
+
+@pytest.mark.parametrize("label", AWKWARD_LABELS)
+def test_labels_are_drawn_as_typed(label):
+    assert set(label.split("\n")) <= set(texts(nb.draw(nb.Value(2, label=label) * 3)))
+
+
+def test_a_square_has_two_edges_that_carry_the_local_derivative():
+    x = nb.Value(3)
+    assert len(re.findall(r'n0 -> n1 \[label=" 3 "', nb.draw(x * x).source)) == 2
+
+
+def test_no_gradient_yet_differs_from_zero():
+    y = nb.relu(nb.Value(-1)) * 1e-9
+    assert texts(nb.draw(y)).count("none yet") == 3
+    y.backward()
+    assert "none yet" not in texts(nb.draw(y))
+    assert "1e−9" in texts(nb.draw(y))
+
+
+def test_it_shows_the_forward_values_after_a_step():
+    w = nb.Value(3)
+    y = w * 2
+    w.data = 77
+    assert "77" not in texts(nb.draw(y))
+
+
+def test_a_neuron_is_legible_at_1000_pixels():
+    _, loss = neuron_loss()
+    loss.backward()
+    assert 13 * 1000 / float(render(nb.draw(loss)).get("width").removesuffix("pt")) > 12  # pixels per 13 pt figure
+
+
+def test_wrt_keeps_only_the_paths_from_one_value():
+    neuron, loss = neuron_loss()
+    shown = texts(nb.draw(loss, wrt=neuron.w[0], direction="TB"))
+    assert {"w₁", "z", "L"} <= set(shown)
+    assert not {"w₂", "b", "y"} & set(shown)
+
+
+@pytest.mark.parametrize("direction", ["LR", "RL", "TB", "BT"])
+def test_a_networks_loss_is_grouped_by_layer_and_neuron(direction):
+    model = nb.MLP(2, [4, 4, 1], "tanh", seed=0)
+    shown = texts(nb.draw(sum(nb.mse(model([i, 1]), 0) for i in range(10)), direction=direction))
+    assert (shown.count("tanh"), shown.count("4 neurons"), shown.count("50 more nodes")) == (8, 2, 1)
+
+
+def test_wide_layers_are_shortened():
+    model = nb.MLP(784, [128, 10], seed=0)
+    loss = nb.cross_entropy(model(np.ones(784)), 0)
+    for picture in (nb.draw(model), nb.draw(loss)):
+        assert {"778 more", "122 more"} <= set(texts(picture))
+
+
+def test_a_models_edges_show_weights_or_gradients():
+    neuron = nb.Neuron(1, "linear")
+    neuron.w[0].data = 0.125
+    neuron([7]).backward()
+    assert "0.125" in texts(nb.draw(neuron))
+    assert "7" in texts(nb.draw(neuron, edges="gradients"))
+
+
+def test_a_long_chain_is_summarised_and_its_first_nan_marked():
+    y = nb.Value(1)
+    for i in range(50_000):
+        y = nb.log(y - 9) if i == 100 else nb.sin(y)
+    shown = texts(nb.draw(y))
+    assert {"49,996 more nodes", "first nan or inf", "log"} <= set(shown)
