@@ -39,8 +39,11 @@ def demo(out: Path) -> bool:
     history.plot(figure.subplots())
     figure.savefig(out / "loss.png")
     print(f"Wrote {out / 'loss.png'}.")
-    graph.save(out / "graph.svg")
-    print(f"Wrote {out / 'graph.svg'}.")
+    try:
+        graph.save(out / "graph.svg")
+        print(f"Wrote {out / 'graph.svg'}.")
+    except RuntimeError as error:  # there is no Graphviz; the message says how to get it
+        print(error)
     return report.ok and same
 
 
@@ -52,7 +55,7 @@ def main() -> None:
     command.add_argument("--out", type=Path, default=Path("nanobrain-demo"), metavar="DIR", help="default: %(default)s")
     try:
         sys.exit(0 if demo(parser.parse_args().out) else 1)
-    except (OSError, RuntimeError) as error:
+    except OSError as error:
         sys.exit(f"nanobrain: {error}")
 
 

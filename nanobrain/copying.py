@@ -31,15 +31,17 @@ def _reduce_value(node: Value) -> tuple[Any, ...]:
             queue.append(v)
             stack += v.inputs
     queue.sort(key=by_age)
-    slots = {name: getattr(node, name) for name in ("_data", "label", "_neuron") if hasattr(node, name)}
-    if node.grad is not NO_GRAD:
-        slots["grad"] = node.grad
-    fields = (node.op, node._out, node._a, node._x, node._b, node._y)
-    return _rebuild, (queue or None, *fields), (None, slots)
+    later = (node._data, node.label, None if node.grad is NO_GRAD else node.grad, getattr(node, "_neuron", None))
+    origin = (queue or None, node._a, node._x, node._b, node._y) if node.inputs else ()
+    return _rebuild, (*later, node.op, node._out, *origin)
 
 
-def _rebuild(queue: _Queue | None, *fields: Any) -> Value:
-    return _node(*fields)
+def _rebuild(data: float, label: str, grad: float | None, neuron: Any, op: Op, out: float, *origin: Any) -> Value:
+    node = _node(op, out, *origin[1:])
+    node._data, node.label, node.grad = data, label, NO_GRAD if grad is None else grad
+    if neuron:
+        node._neuron = neuron
+    return node
 
 
 def _reduce_op(op: Op) -> tuple[Any, ...]:

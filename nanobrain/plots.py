@@ -73,7 +73,7 @@ def plot_boundary(model: Callable[[Any], Any], X: Any, y: Any, ax: Axes | None =
         )
         for i, c in zip(numbers, classes, strict=True)
     ]
-    legend = ax.legend(dots, [str(c) for c in classes], title="class")
+    legend = ax.legend(dots, [str(c) for c in classes], title="class", loc="upper left", bbox_to_anchor=(1, 1))
     names = table.columns or ["x₁", "x₂"]
     for text in (*legend.get_texts(), ax.set_xlabel(str(names[0])), ax.set_ylabel(str(names[1]))):
         text.set_parse_math(False)

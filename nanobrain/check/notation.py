@@ -37,7 +37,7 @@ _SPECIAL |= {
 
 def figure(x: float) -> Term:
     text = number(x)
-    latex = re.sub(r"e\+?(-?\d+)", r" \times 10^{\1}", text.replace("−", "-"))
+    latex = re.sub(r"e\+?(-?\d+)", r" \\times 10^{\1}", text.replace("−", "-"))
     latex = latex.replace("inf", r"\infty").replace("nan", r"\text{nan}")
     return Term(text, latex, SUM if x < 0 else PRODUCT if "e" in text else ATOM)
 

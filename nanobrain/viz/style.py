@@ -50,7 +50,7 @@ def heading(name: str, op: str) -> str:
 
 
 def legend(what: str) -> str:
-    return f"{tinted('Blue', POSITIVE)}: positive {what}, {tinted('orange', NEGATIVE)}: negative, thicker: larger"
+    return f"Blue: positive {what}, orange: negative, thicker: larger"
 
 
 def gradient_of(v: Value) -> float | None:

@@ -20,7 +20,8 @@ def calls(n_inputs, hidden, n_rows, length, folder):
     X, y = rng.normal(size=(n_rows, n_inputs)), rng.integers(0, 3, n_rows)
     model, plane = nb.MLP(n_inputs, [hidden, 3], seed=0), nb.MLP(2, [hidden, 3], seed=0)
     params, xs = model.parameters(), [nb.Value(x) for x in rng.uniform(0.1, 0.9, length)]
-    adam, sgd, loss = nb.Adam(params), nb.SGD(params, 1e-3), nb.cross_entropy(model(X[0]), 0)
+    still = copy.deepcopy(model)  # one that no step changes
+    adam, sgd, loss = nb.Adam(params), nb.SGD(params, 1e-3), nb.cross_entropy(still(X[0]), 0)
     batch = sum(nb.cross_entropy(model(x), 0) for x in X[:16])
     history, compiled = nb.fit(model, X, y, loss=nb.cross_entropy, epochs=1), nb.compile(model)
     path = folder / "model.json"
@@ -38,7 +39,7 @@ def calls(n_inputs, hidden, n_rows, length, folder):
         "MLP": lambda: nb.MLP(n_inputs, [hidden, 3]),
         "a forward pass": lambda: model(X[0]),
         "backward": loss.backward,
-        "grad": lambda: nb.grad(loss, params),
+        "grad": lambda: nb.grad(loss, still.parameters()),
         "parameters": model.parameters,
         "zero_grad": model.zero_grad,
         "SGD.step": sgd.step,
@@ -56,7 +57,7 @@ def calls(n_inputs, hidden, n_rows, length, folder):
         "load_optimizer": lambda: nb.load_optimizer(path, model),
         "check_closed_form": lambda: str(nb.check_closed_form(model, X[0], [0, 0, 1])),
         "gradcheck": lambda: nb.gradcheck(nb.logsumexp, np.linspace(0, 1, hidden)),
-        "explain": lambda: str(nb.explain(loss, params[0])),
+        "explain": lambda: str(nb.explain(loss, still.layers[0].neurons[0].w[0])),
         "find_nan": lambda: nb.find_nan(loss),
         "draw, a model": lambda: nb.draw(model).save(folder / "a.svg"),
         "draw, a loss": lambda: nb.draw(loss).save(folder / "a.svg"),
@@ -64,7 +65,7 @@ def calls(n_inputs, hidden, n_rows, length, folder):
         "steps": lambda: nb.steps(small).save(folder / "a.html"),
         "History.plot": lambda: history.plot(Figure().subplots()),
         "plot_boundary": lambda: nb.plot_boundary(plane, X[:, :2], y, Figure().subplots()),
-        "plot_gradients": lambda: (loss.backward(), nb.plot_gradients(model, Figure().subplots())),
+        "plot_gradients": lambda: nb.plot_gradients(still, Figure().subplots()),
     }
 
 

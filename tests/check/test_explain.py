@@ -107,3 +107,8 @@ def test_labels_stay_text(label):
         "hat",
         "sim",
     }
+
+
+def test_a_tiny_number_is_typeset_with_a_power_of_ten():
+    x = nb.Value(1)
+    assert r"-3 \times 10^{-7}" in nb.explain(x * -3e-7, x).latex

@@ -11,7 +11,7 @@ import nanobrain as nb
 
 
 def render(picture):
-    return ElementTree.fromstring(picture._repr_svg_())
+    return ElementTree.fromstring(picture._svg())
 
 
 def texts(picture):

@@ -1,0 +1,75 @@
+"""The README, the docs, the examples, the notebook and the demo do what they say."""
+
+import os
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+import nanobrain as nb
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_each_block_runs_and_prints_what_follows_it(page, capsys):
+    text, namespace = page.read_text("utf-8"), {"__name__": "manual"}
+    for code, shown in re.findall(r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?", text, re.S):
+        exec(compile(code, page.name, "exec"), namespace)
+        printed = capsys.readouterr().out
+        assert re.fullmatch(re.escape(shown).replace(r"\.\.\.", ".*"), printed, re.S), printed
+    assert all((page.parent / link).exists() for link in re.findall(r"\]\((?!http)([^)#]+)", text))
+
+
+def test_every_public_name_has_a_docstring_and_a_place_in_the_reference():
+    reference = (ROOT / "docs" / "reference.md").read_text("utf-8")
+    assert [
+        name for name in nb.__all__ if not getattr(nb, name).__doc__ or not re.search(rf"`{name}\b", reference)
+    ] == []
+
+
+EXAMPLES = {
+    "and_gate": lambda v: [round(output) for output in v["outputs"]] == [0, 0, 0, 1],
+    "boundaries": lambda v: min(v["accuracy"].values()) > 0.98 and Path("boundaries.png").exists(),
+    "digits": lambda v: v["accuracy"] >= 0.96 and v["history"].engine == "compiled",
+    "neuron_picture": lambda v: str(nb.explain(v["loss"], v["neuron"].w[0])) in PAGES[0].read_text("utf-8"),
+    "pendulum": lambda v: [v["length"], v["damping"]] == pytest.approx([1.3, 0.25], abs=0.02),
+    "recurrent": lambda v: v["accuracy"] > 0.95,
+}
+
+
+@pytest.mark.parametrize("name", sorted({path.stem for path in ROOT.glob("examples/*.py")} - {"fashion_mnist"}))
+def test_each_example_reaches_its_result(name):
+    assert EXAMPLES[name](runpy.run_path(ROOT / "examples" / f"{name}.py"))
+
+
+def test_the_lab_displays_everything_in_a_real_kernel_with_no_dot_and_no_screen(monkeypatch):
+    nb.draw(nb.Value(1)).save("probe.svg")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent))
+    for name in ("DISPLAY", "MPLBACKEND"):
+        monkeypatch.delenv(name, raising=False)
+    notebook = NotebookClient(nbformat.read(ROOT / "examples" / "backpropagation_lab.ipynb", 4)).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    kinds = {kind for output in outputs for kind in output.get("data", {})}
+    assert kinds == {"text/plain", "image/svg+xml", "text/html", "text/latex", "image/png"}
+    assert "error" not in {output.output_type for output in outputs}
+    assert "missing the local derivative of sigmoid" in str(outputs)
+
+
+def test_the_demo_runs_from_end_to_end():
+    nb.draw(nb.Value(1)).save("probe.svg")
+    printed = subprocess.check_output([sys.executable, "-m", "nanobrain", "demo", "--out", "a/b"], text=True)
+    assert sorted(os.listdir("a/b")) == ["graph.svg", "loss.png", "model.json"]
+    assert "All agree" in printed
+    assert nb.predict(nb.load("a/b/model.json"), [[0, 0], [0, 1], [1, 0], [1, 1]]).round().tolist() == [0, 0, 0, 1]
