@@ -38,15 +38,8 @@ class Gradient:
         self.columns, weights, self.gradients, mail = np.split(planes, columns + threads * np.arange(3))
         layout.write_numbers(planes[0])
         machine.bind(weights=planes[0], gradients=self.gradients, x=X, y=y, mail=mail, replicas=weights)
-        outers = Counter(step.detail for step in tape if step.kind == "outer")
-        elsewhere = any(layout.slot(step.detail) < layout.matrices_end for step in sums)
-        if (
-            batch == 1
-            and not layout.links
-            and not elsewhere
-            and all(layout.block(m)[0] < layout.matrices_end and n == 1 for m, n in outers.items())
-        ):
-            machine.job.matrices_end = layout.matrices_end  # one `outer` step is each matrix's whole gradient
+        if batch == 1 and _each_matrix_has_one_gradient(tape, layout):
+            machine.job.matrices_end = layout.matrices_end
         machine.job.plane, machine.job.n_rows, machine.job.batch = plane, len(X), batch
 
     def __call__(self, rows: Sequence[int]) -> tuple[float, list[float]]:
@@ -60,6 +53,17 @@ class Gradient:
             total = self.gradients.sum(axis=0)
             np.add.at(total, self.links[:, 1], total[self.links[:, 0]])
         return float(total[self.layout.loss]), (total[self.layout.homes] / len(rows)).tolist()
+
+
+def _each_matrix_has_one_gradient(tape: list[Step], layout: Layout) -> bool:
+    """Whether a single `outer` step gives the whole gradient of each trained matrix."""
+    outers = Counter(step.detail for step in tape if step.kind == "outer")
+    scalars = [step.detail for step in tape if step.kind == "sum" and step.detail is not None]
+    return (
+        not layout.links
+        and max(outers.values(), default=1) == 1
+        and all(layout.slot(v) >= layout.matrices_end for v in scalars)
+    )
 
 
 class Descent:

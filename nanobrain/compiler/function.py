@@ -12,7 +12,7 @@ from .lower import Lowered
 from .machine import Evaluator, precision_of
 from .snapshot import Snapshot
 from .tape import Step, listing
-from .trace import trace
+from .trace import collector_paused, trace
 
 
 def compile(f: Callable[[Any], Any], *, precision: str = "float64") -> "Compiled":
@@ -52,13 +52,14 @@ class Compiled:
     def jacobian(self, x: Any) -> Array:
         """The derivative of each output (first axes) by each input (last axis)."""
         points, single = self._points(x)
-        lowered, (count, n) = self._lower(points), points.shape
+        evaluator, (count, n) = self._evaluator("jacobian", points), points.shape
+        lowered = self._lowered[n]
         if lowered.checked:
             self._run("value", points)
         # Each sample carries one direction, so go forward if there are fewer inputs, else in reverse.
         directions = min(n, len(lowered.outputs))
         seeds = np.tile(np.eye(directions, dtype=self._dtype), (count, 1))
-        out = self._evaluator("jacobian", points)(np.repeat(points, directions, axis=0), seeds)
+        out = evaluator(np.repeat(points, directions, axis=0), seeds)
         out = out.reshape(count, directions, -1)
         out = (out.transpose(0, 2, 1) if directions == n else out).reshape(count, *lowered.trace.shape, n)
         return out[0] if single else out
@@ -98,7 +99,8 @@ class Compiled:
             if n not in self._lowered:
                 thaw = self._frozen.rewind()
                 try:
-                    self._lowered[n] = Lowered(trace(self._call, [points[0].tolist()], [self._f]))
+                    with collector_paused():
+                        self._lowered[n] = Lowered(trace(self._call, [points[0].tolist()], [self._f]))
                 finally:
                     thaw()
             return self._lowered[n]
@@ -107,7 +109,7 @@ class Compiled:
         key = points.shape[1], mode
         if key not in self._evaluators:
             lowered = self._lower(points)
-            with self._lock:
+            with self._lock, collector_paused():
                 self._evaluators[key] = Evaluator(_steps(lowered, mode), self._dtype)
         return self._evaluators[key]
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from ..core import ops
+from ..core.graph import ancestors
 from ..core.op import Op
 from .trace import NotReplayable, Trace
 
@@ -32,7 +33,7 @@ class Formula:
             raise NotReplayable(f"in a rule of the op {name}, {run.obstacle}")
         index = {v: i for i, v in enumerate(run.rows[0])}
         self.steps: list[float | tuple[Op, list[int]]] = []
-        for v in run.nodes:
+        for v in ancestors(*run.outputs):
             if v not in index:
                 index[v] = len(index)
                 self.steps.append((v.op, [index[x] for x in v.inputs]) if v.inputs else v._data)

@@ -1,15 +1,17 @@
 """Run a program on real numbers, keep its graph, and find out whether that graph can stand in for it."""
 
+import gc
 import sys
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import count
 from types import FrameType
 from typing import Any
 
 from ..core import ops
-from ..core.graph import ancestors, inner_nodes
+from ..core.graph import inner_nodes
 from ..core.ieee import is_real
 from ..core.tracing import TRACER, Range
 from ..core.value import Value, as_value
@@ -49,26 +51,20 @@ class Trace:
         return [*self.outputs, *(demand.value for demand in self.ranges)]
 
     @cached_property
-    def nodes(self) -> list[Value]:
-        return ancestors(*self.roots)
-
-    @cached_property
     def inner(self) -> list[Value]:
         return inner_nodes(*self.roots)
 
     def signature(self) -> list[Any]:
         """The graph, in a form that is equal for two runs exactly when they did the same arithmetic."""
-        name: dict[Value, Any] = {v: (i, j) for i, row in enumerate(self.rows) for j, v in enumerate(row)}
-        lines: list[Any] = []
-        for v in self.nodes:
-            if v._serial < self.start:
-                name[v] = id(v)
-            elif v._a is not None:
-                name[v] = ~len(lines)
-                lines.append((v.op, *map(name.__getitem__, v.inputs)))
-            elif v not in name:
-                name[v] = v._data.hex()
-        return [*lines, [name[v] for v in self.outputs]]
+        start = self.start
+        names: dict[Value, Any] = {v: (i, j) for i, row in enumerate(self.rows) for j, v in enumerate(row)}
+        names.update(zip(self.inner, count(-1, -1)))
+
+        def name(v: Value) -> Any:
+            return id(v) if v._serial < start else names.get(v) or v._data.hex()
+
+        lines = [(v.op, *map(name, v.inputs)) for v in self.inner if v._serial > start]
+        return [*lines, [*map(name, self.outputs)]]
 
     def first_use_of_the_past(self) -> Value | None:
         """The first node built on an inner node from before the call, if there is such a one."""
@@ -78,6 +74,19 @@ class Trace:
         return next((v for v in self.inner if v not in old and not old.isdisjoint(v.inputs)), self.inner[0])
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Graphs and tapes have no cycles, and searching them for some takes half the time of a large trace."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@collector_paused()
 def trace(program: Callable[..., Any], rows: Sequence[Sequence[float]], suspects: Sequence[Any]) -> Trace:
     """Trace the program, leaving all as it was. `suspects` are its parts that are not nanobrain's own code."""
     if not suspects and (plain := Trace(program, rows)).first_use_of_the_past() is None:
@@ -133,7 +142,7 @@ class _LineWatch:
         self.culprit: Holder | None = None
 
     def __call__(self, frame: FrameType, event: str, arg: Any) -> Any:
-        if self.culprit is not None or _in_library(frame):
+        if self.culprit is not None or in_library(frame):
             return None
         self.culprit = next((holder for holder, old in self.held if differs(holder, old)), None)
         if self.culprit is None:
@@ -155,12 +164,12 @@ def _hook(function: Any) -> Iterator[None]:
         sys.settrace(previous)
 
 
-def _in_library(frame: FrameType) -> bool:
+def in_library(frame: FrameType) -> bool:
     return str(frame.f_globals.get("__name__")).partition(".")[0] in LIBRARIES
 
 
 def _user_line(frame: FrameType | None) -> str:
-    while frame is not None and _in_library(frame):
+    while frame is not None and in_library(frame):
         frame = frame.f_back
     return "the program" if frame is None else f"{frame.f_code.co_filename}, line {frame.f_lineno},"
 

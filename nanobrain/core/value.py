@@ -161,7 +161,7 @@ class Value:
 
     def __bool__(self) -> bool:
         if tracer := TRACER.get():
-            tracer.obstruct("branches on a Value", "use nb.where(x > 0, a, b), nb.maximum or nb.minimum")
+            tracer.obstruct("branches on a Value", "use nb.maximum, or nb.where(v > 0, a, b) on each single Value")
         return self._data != 0
 
     def __float__(self) -> NoReturn:

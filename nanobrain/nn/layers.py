@@ -143,6 +143,8 @@ class _Row(list[Value]):
 def as_row(x: Any, name: str = "x") -> list[Value]:
     """The items of x as Values. Numbers become inputs labelled x₁, x₂ and so on."""
     items = listed(x, "a model")
+    if isinstance(items[0], list | tuple):
+        raise TypeError("a model takes one row at a time; for several, use nb.predict(model, X)")
     return _Row([as_value(v, ops.INPUT, name + i) for v, i in zip(items, _subscripts(len(items)), strict=True)])
 
 

@@ -2,10 +2,9 @@
 
 import math
 import warnings
-from pathlib import Path
 from sys import _getframe
 
-from ..compiler.trace import NotReplayable, Trace
+from ..compiler.trace import NotReplayable, Trace, in_library
 
 # In a forward pass the eager engine spends about this long on a sample, a node, and each input of a node.
 SAMPLE_SECONDS, NODE_SECONDS, INPUT_SECONDS = 4e-6, 5e-7, 5e-8
@@ -36,7 +35,7 @@ def fall_back(error: NotReplayable, engine: str) -> None:
     """Raise if the compiled engine was demanded. Otherwise warn, at the line that called nanobrain."""
     if engine == "compiled":
         raise error
-    level, package = 1, str(Path(__file__).parents[1])
-    while _getframe(level - 1).f_code.co_filename.startswith(package):
+    level = 1
+    while (frame := _getframe(level - 1)).f_back and in_library(frame):
         level += 1
     warnings.warn(f'{error} Running eagerly; engine="eager" silences this.', EagerWarning, stacklevel=level)

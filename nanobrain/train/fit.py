@@ -9,7 +9,7 @@ from typing import Any
 from ..compiler.machine import precision_of
 from ..compiler.shuffle import MASK
 from ..compiler.snapshot import Snapshot
-from ..compiler.trace import NotReplayable
+from ..compiler.trace import NotReplayable, collector_paused
 from ..core.graph import NO_GRAD
 from ..core.value import Value
 from ..nn.layers import positive
@@ -54,7 +54,9 @@ def fit(
     """
     task = Task(model, loss, X, y, validation, precision_of(precision))
     if optimizer is None:
-        optimizer = SGD(model.parameters() if hasattr(model, "parameters") else task.leaves(), DEFAULT_LR)
+        if not (params := model.parameters() if hasattr(model, "parameters") else task.leaves()):
+            raise ValueError("the model has no parameters: keep its weights as nb.Value attributes of an nb.Module")
+        optimizer = SGD(params, DEFAULT_LR)
     training = Training(task, optimizer, epochs, batch_size, shuffle, seed, engine)
     bar = Progress(progress, training.plan.epochs)
     try:
@@ -144,6 +146,7 @@ class Training:
             self.history.engine = self.engine.name
         return False
 
+    @collector_paused()
     def _set_up(self, step: int) -> Eager:
         task, optimizer, plan = self.task, self.optimizer, self.plan
         used = chain(task.trace.outputs, *(node.inputs for node in task.trace.inner))

@@ -10,7 +10,7 @@ from ..compiler.layout import Array
 from ..compiler.lower import Lowered
 from ..compiler.machine import Evaluator, precision_of
 from ..compiler.tape import Step
-from ..compiler.trace import NotReplayable, Trace, flatten, trace
+from ..compiler.trace import NotReplayable, Trace, collector_paused, flatten, trace
 from ..nn.layers import as_row, is_stock, neurons_by_layer
 from .choice import eager_seconds, fall_back, pass_seconds, wants_compiling
 from .data import as_table
@@ -54,6 +54,7 @@ def _predict_any(model: Callable[[Any], Any], rows: Array, engine: str) -> Array
     return out
 
 
+@collector_paused()
 def _evaluator(traced: Trace, rows: Array) -> Evaluator:
     lowered = Lowered(traced)
     return Evaluator(lowered.finish(Step("output", (), lowered.outputs)), rows.dtype)

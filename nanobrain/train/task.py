@@ -7,6 +7,7 @@ import numpy as np
 
 from ..compiler.layout import Array
 from ..compiler.trace import Trace, trace
+from ..core.graph import ancestors
 from ..core.ieee import is_real
 from ..core.ops import INPUT, PARAMETER
 from ..core.tracing import Range
@@ -49,7 +50,7 @@ class Task:
 
     def leaves(self) -> list[Value]:
         """The parameters that the loss was seen to use."""
-        return [v for v in self.trace.nodes if v.op is PARAMETER and v._serial < self.trace.start]
+        return [v for v in ancestors(*self.trace.roots) if v.op is PARAMETER and v._serial < self.trace.start]
 
     def sample_loss(self, x: Array, y: Array) -> Value:
         """One sample's loss, on the eager engine."""

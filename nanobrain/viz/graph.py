@@ -14,18 +14,22 @@ from ..core.value import Value
 from . import style
 from .style import Pen, escape, gradient_of
 
-MOST_NODES = 60  # a larger graph is summarised
+MOST_NODES, MOST_EDGES = 60, 200  # a larger graph is summarised
 SUMMARY_NODES, SUMMARY_DEPTH = 24, 5
 
 
 def draw_nodes(record: Record, nodes: Sequence[Value], direction: str) -> str:
     fault = fault_in(record)
     culprit = fault.node if fault else None
-    shown = nodes if len(nodes) <= MOST_NODES else _nearest(record.root, set(nodes), culprit)
+    whole = len(nodes) <= MOST_NODES and sum(len(v.inputs) for v in nodes) <= MOST_EDGES
+    shown = nodes if whole else _nearest(record.root, set(nodes), culprit)
     ids = {v: f"n{i}" for i, v in enumerate(shown)}
     left_out = [v for v in nodes if v not in ids]
     edges = [edge for v in shown if v.inputs for edge in record.edges(v) if edge.source in ids]
     caption = [f"Edges carry local derivatives. {style.legend('gradient')}."] if edges else []
+    if len(edges) > MOST_EDGES:
+        caption.append(f"Of {len(edges):,} edges, only one is drawn between any two nodes.")
+        edges = list({(edge.source, edge.node): edge for edge in edges}.values())
     if left_out:
         caption.append(f"Showing the {len(shown)} of {len(nodes):,} nodes that are nearest the output.")
     graph = style.new_graph(direction, caption + fault_caption(fault))

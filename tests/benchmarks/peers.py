@@ -48,7 +48,7 @@ def make_job(sizes, activation, solver, batch, rows, precision):
     return Job(sizes, activation, solver, batch, X, y)
 
 
-def nanobrain(job, epochs, make_model=None):
+def nanobrain(job, epochs, make_model=None, engine="auto"):
     import nanobrain as nb
 
     model = make_model(job) if make_model else nb.MLP(job.sizes[0], job.sizes[1:], job.activation, seed=0)
@@ -59,7 +59,9 @@ def nanobrain(job, epochs, make_model=None):
         optimizer = (nb.Adam if job.solver == "adam" else nb.SGD)(params, job.lr)
         loss = nb.cross_entropy if job.classifies else nb.mse
         settings = {"epochs": epochs, "batch_size": job.batch, "seed": 0, "precision": job.X.dtype.name}
-        return nb.fit(model, job.X, job.y, loss=loss, optimizer=optimizer, progress=False, **settings).loss
+        return nb.fit(
+            model, job.X, job.y, loss=loss, optimizer=optimizer, engine=engine, progress=False, **settings
+        ).loss
 
     def reset():
         for p, w in zip(params, start, strict=True):

@@ -26,7 +26,7 @@ def race(calls, rounds=5, pause=0.0):
 def cell(x):
     if isinstance(x, float):
         return f"{x:.3g}" if abs(x) < 999 else f"{x:,.0f}"
-    return "–" if x is None else str(x)
+    return "–" if x is None else f"{x:,}" if isinstance(x, int) else str(x)
 
 
 def row(*cells):

@@ -40,13 +40,30 @@ def compare(job):
         for name in ["nanobrain", *NAMES]
     }
     calls = {name: call for name, n in counts.items() if (call := getattr(peers, name)(job, n))}
-    for name, call in calls.items():
-        losses = call()  # the warm-up, which leaves compiling out
-        assert losses[-1] < losses[0], f"{name} did not learn"
-    per_step = {name: 1e6 * t / counts[name] / job.steps for name, t in race(calls, 3, pause=0.15).items()}
+    first = {}
+    for name, call in calls.items():  # the warm-up, which leaves compiling out
+        first[name] = seconds(lambda call=call, name=name: check_that_it_learns(name, call()))
+    best = race(calls, 3, pause=0.15)
+    per_step = {name: 1e6 * t / counts[name] / job.steps for name, t in best.items()}
     ours = per_step.pop("nanobrain")
-    title = f"{'-'.join(map(str, job.sizes))}{f', {job.activation}' * (len(job.sizes) > 2)}, {job.solver}, {job.batch}"
-    return title, ours, *map(per_step.get, NAMES), min(per_step.values()) / ours
+    one_step = peers.nanobrain(job._replace(X=job.X[:1], y=job.y[:1]), 1, engine="compiled")
+    set_up, compiling = race({0: one_step}, 3)[0], first["jax"] - best["jax"] if "jax" in best else None
+    activation = f", {job.activation}" * (len(job.sizes) > 2)
+    title = f"{'-'.join(map(str, job.sizes))}{activation}, {job.solver}, {job.batch}"
+    ratio = min(per_step.values()) / ours
+    return (
+        title,
+        epochs * job.steps,
+        ours,
+        *map(per_step.get, NAMES),
+        ratio,
+        1e3 * set_up,
+        compiling and 1e3 * compiling,
+    )
+
+
+def check_that_it_learns(name, losses):
+    assert losses[-1] < losses[0], f"{name} did not learn"
 
 
 def share_of_blas(job, microseconds):
@@ -59,8 +76,10 @@ def share_of_blas(job, microseconds):
 
 if __name__ == "__main__":
     for precision in ("float64", "float32"):
-        header(f"{precision}: network, activation, optimiser, batch", "nanobrain", *NAMES, "Ratio", "Share of BLAS")
+        header(precision, "Steps", "nanobrain", *NAMES, "Ratio", "Set-up, ms", "JAX compile, ms")
+        shares = []
         for spec in SMALL + WIDE:
             job = peers.make_job(*spec, precision)
-            cells = compare(job)
-            row(*cells, share_of_blas(job, cells[1]) if spec in WIDE else "")
+            row(*(cells := compare(job)))
+            shares += [f"{cells[0]}: {share_of_blas(job, cells[2])}"] if spec in WIDE else []
+        print("\nShare of the BLAS's rate:", "; ".join(shares))

@@ -109,3 +109,9 @@ def test_a_long_chain_is_summarised_and_its_first_nan_marked():
         y = nb.log(y - 9) if i == 100 else nb.sin(y)
     shown = texts(nb.draw(y))
     assert {"49,996 more nodes", "first nan or inf", "log"} <= set(shown)
+
+
+def test_thousands_of_edges_between_two_nodes_are_drawn_once():
+    v = nb.Value(1)
+    source = nb.draw(nb.dot([v] * 5000, [v] * 5000)).source
+    assert (source.count("->"), "Of 10,000 edges" in source) == (1, True)
