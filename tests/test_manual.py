@@ -27,8 +27,7 @@ def test_each_block_runs_and_prints_what_follows_it(page, capsys):
     text, namespace = page.read_text("utf-8"), {"__name__": "manual"}
     for code, shown in re.findall(r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?", text, re.S):
         exec(compile(code, page.name, "exec"), namespace)
-        printed = capsys.readouterr().out
-        assert re.fullmatch(re.escape(shown).replace(r"\.\.\.", ".*"), printed, re.S), printed
+        assert capsys.readouterr().out == shown
     assert all((page.parent / link).exists() for link in re.findall(r"\]\((?!http)([^)#]+)", text))
 
 
