@@ -1,5 +1,6 @@
 """Training on a tape: the gradient of a batch, or whole steps of an update rule without leaving machine code."""
 
+from array import array
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,7 +17,9 @@ from .native import cache
 from .rules import Formula
 from .tape import Step
 
-CHUNK = 200_000_000  # cycles in one call, at most: what Ctrl-C may discard, and how often progress shows
+# The cycles in one call, which are what Ctrl-C may discard and how often progress shows. Each call ends by
+# copying the weights, so a large model takes longer ones.
+CHUNK, CHUNK_PER_WEIGHT = 200_000_000, 5_000
 
 
 class Gradient:
@@ -101,7 +104,7 @@ class Descent:
         A step that gives inf or nan is undone, by going back to the checkpoint and repeating those before it.
         """
         first, columns, _ = self.checkpoint
-        last = min(limit, first + max(1, CHUNK // self.step_cost))
+        last = min(limit, first + max(1, max(CHUNK, CHUNK_PER_WEIGHT * self.job.trained_size) // self.step_cost))
         losses = self._run(first, last)
         if failed := int(self.machine.signals[isa.FAILED]):
             self.gradient.columns[:] = columns
@@ -115,12 +118,16 @@ class Descent:
         self.checkpoint = (last, self.gradient.columns.copy(), self.gradient.gradients.copy())
         return losses, not failed
 
-    def result(self) -> tuple[int, list[list[float]], list[float]]:
+    def result(self) -> tuple[int, list[Sequence[float]], Sequence[float]]:
         """The steps taken, the columns after them, and the last batch's mean gradient."""
         step, columns, gradients = self.checkpoint
         homes, job = self.gradient.layout.homes, self.job
         rows = min(job.batch, job.n_rows - (step - 1) % self.per_epoch * job.batch)
-        return step, columns[:, homes].tolist(), (gradients.sum(axis=0)[homes] / rows).tolist()
+        *after, mean = (
+            array("d", plane.take(homes).astype(float, copy=False).tobytes())  # far quicker to make than a list
+            for plane in (*columns, gradients.sum(axis=0) / rows)
+        )
+        return step, [*after], mean
 
     def penalty(self) -> float:
         """½·Σ decay·w², the term whose gradient weight decay adds. The decays are the last column."""

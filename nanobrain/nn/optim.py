@@ -1,6 +1,7 @@
 """SGD and Adam. Each update rule is written once, and runs on floats here and as machine code in `fit`."""
 
 import math
+from array import array
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -25,7 +26,7 @@ class Optimizer:
             raise ValueError("a parameter is listed twice, so it would take two steps; list each once")
         self.lr, self.weight_decay = lr, weight_decay
         self.steps = 0
-        self.state = [[0.0] * len(self.params) for _ in range(moments)]
+        self.state = [array("d", [0.0]) * len(self.params) for _ in range(moments)]
         self._settings()
         self._decays()
 
@@ -75,7 +76,7 @@ class Optimizer:
     def _commit(self, weights: Sequence[float], *state: Sequence[float], steps: int = 1) -> None:
         for p, w in zip(self.params, weights, strict=True):
             p._data = w
-        self.state = [list(moment) for moment in state]
+        self.state = [array("d", moment) for moment in state]
         self.steps += steps
 
 
@@ -99,7 +100,7 @@ class SGD(Optimizer):
 
     def _settings(self) -> tuple[float, ...]:
         if self.momentum and not self.state:  # plain descent keeps no velocity
-            self.state = [[0.0] * len(self.params)]
+            self.state = [array("d", [0.0]) * len(self.params)]
         return *super()._settings(), _within("momentum", self.momentum)
 
     def _rule(self, t: Any, *settings: Any) -> Update:

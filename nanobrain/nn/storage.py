@@ -3,6 +3,7 @@
 import json
 import math
 import warnings
+from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -95,7 +96,7 @@ def load_optimizer(path: PathLike, model: Module) -> SGD | Adam:
             raise LoadError(f"its optimiser has a missing or bad setting: {error}") from None
         _require(len(moments) in {len(optimizer.state), 1 if kind is SGD else 2}, "it has the wrong moments")
         optimizer.steps = _count(entry, "steps", least=0)
-        optimizer.state = [[moment[name] for name in names] for moment in moments]
+        optimizer.state = [array("d", [moment[name] for name in names]) for moment in moments]
         return optimizer
 
 

@@ -170,13 +170,13 @@ class Native(Compiled):
             self._load(settings, columns)
         return fits
 
-    def _columns(self) -> list[list[float]]:
+    def _columns(self) -> list[Sequence[float]]:
         return [column for column in (*self.optimizer.state, self.optimizer._decays()) if column]
 
-    def _structure(self, columns: list[list[float]]) -> tuple[Any, ...]:
+    def _structure(self, columns: list[Sequence[float]]) -> tuple[Any, ...]:
         return len(columns), len(self.optimizer.state), getattr(self.optimizer, "nesterov", False)
 
-    def _load(self, settings: tuple[float, ...], columns: list[list[float]]) -> None:
+    def _load(self, settings: tuple[float, ...], columns: list[Sequence[float]]) -> None:
         self.descent.settings[:] = settings
         self._published = self.step
         self.descent.load(columns, self.step, self.optimizer.steps - self.step)

@@ -3,7 +3,6 @@
 import operator
 import random
 from collections.abc import Callable
-from itertools import chain
 from typing import Any
 
 from ..compiler.machine import precision_of
@@ -149,8 +148,7 @@ class Training:
     @collector_paused()
     def _set_up(self, step: int) -> Eager:
         task, optimizer, plan = self.task, self.optimizer, self.plan
-        used = chain(task.trace.outputs, *(node.inputs for node in task.trace.inner))
-        if self._params and not task.trace.obstacle and set(self._params).isdisjoint(used):
+        if self._params and not task.trace.obstacle and not task.uses_any(self._params):
             raise ValueError(_UNRELATED)
         seconds = 2 * plan.epochs * plan.n_rows * eager_seconds(task.trace)
         if wants_compiling(seconds, self._asked, task.X.dtype.name):

@@ -1,6 +1,7 @@
 """What is being learned: a model, a loss and data, checked before any weight changes."""
 
 from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,11 @@ class Task:
     def leaves(self) -> list[Value]:
         """The parameters that the loss was seen to use."""
         return [v for v in ancestors(*self.trace.roots) if v.op is PARAMETER and v._serial < self.trace.start]
+
+    def uses_any(self, leaves: list[Value]) -> bool:
+        """Whether the loss was seen to use one of these. The last is tried first: it usually settles it."""
+        groups = [self.trace.outputs, *(node.inputs for node in reversed(self.trace.inner))]
+        return any(not set(some).isdisjoint(chain(*groups)) for some in (leaves[-1:], leaves))
 
     def sample_loss(self, x: Array, y: Array) -> Value:
         """One sample's loss, on the eager engine."""
