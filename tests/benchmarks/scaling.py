@@ -60,6 +60,8 @@ for style, t in (best := race(calls)).items():
 header("Work", "Usual size", "Ten times that")
 models = [nb.MLP(784, [128, 10]), nb.MLP(784, [1280, 10])]
 row("`fit`, one step of 784-128-10: tracing, lowering and all, s", *race({m: fit_once(m) for m in models}, 3).values())
+by_hand = ByHand(peers.make_job((784, 128, 10), "relu", "sgd", 1, 1, "float64"), "@")
+row("The same written with `@`, which makes 200,000 nodes, s", race({0: fit_once(by_hand)}, 2)[0], None)
 row("`compile` and first gradient of 10,000 ops, s", *race({n: chain(n) for n in (5000, 50_000)}, 2).values())
 model = nb.MLP(64, [32, 10])
 row(

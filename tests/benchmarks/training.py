@@ -47,7 +47,7 @@ def compare(job):
     per_step = {name: 1e6 * t / counts[name] / job.steps for name, t in best.items()}
     ours = per_step.pop("nanobrain")
     one_step = peers.nanobrain(job._replace(X=job.X[:1], y=job.y[:1]), 1, engine="compiled")
-    set_up, compiling = race({0: one_step}, 3)[0], first["jax"] - best["jax"] if "jax" in best else None
+    set_up, compiling = race({0: one_step}, 3)[0], first["jax"] - best["jax"] if "jax" in best else 0
     activation = f", {job.activation}" * (len(job.sizes) > 2)
     title = f"{'-'.join(map(str, job.sizes))}{activation}, {job.solver}, {job.batch}"
     ratio = min(per_step.values()) / ours
