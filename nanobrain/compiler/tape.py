@@ -108,7 +108,7 @@ class Tape:
         return None
 
     def _small_power(self, x: int, n: float) -> int:
-        """xⁿ by multiplying, which is some fifty times as fast as the C library's pow."""
+        """xⁿ by multiplying, which is some thirty times as fast as the C library's pow."""
         if n % 1:
             return self._small_power(self._expand(ops.power, _root, (x,))[0], 2 * n)
         if n < 0:

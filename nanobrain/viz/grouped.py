@@ -13,6 +13,7 @@ from .style import Pen, gradient_of
 
 MOST_LOOSE_NODES = 10  # outside the neurons; more go into one box
 MOST_LAYERS = 12
+SIDES = {"LR": (":e", ":w"), "RL": (":w", ":e"), "TB": (":s", ":n"), "BT": (":n", ":s")}  # arrows leave, arrive
 
 
 @dataclass(eq=False)
@@ -68,7 +69,8 @@ class Grouped:
         if uses > 1:
             caption.append(f"A neuron is used up to {uses:,} times. Its box and its arrows show the first use.")
         self.graph = style.new_graph(direction, caption + fault_caption(fault), splines="line")
-        self._sides = {"RL": (":w", ":e"), "LR": (":e", ":w")}.get(direction, ("", ""))
+        self._sides = SIDES[direction]
+        self._upright = direction in ("LR", "RL")
 
         fed = set().union(*(_xs(dot) for unit in self.units for dot in unit.dots))
         first = set().union(*(_xs(unit.dots[0]) for unit in self.units))
@@ -102,7 +104,7 @@ class Grouped:
             else:
                 self.ids[member] = f"layer{layer}:n{i}"
                 cells.append(f'<TD PORT="n{i}">{self._box(member)[1:-1]}</TD>')
-        rows = "".join(f"<TR>{cell}</TR>" for cell in cells)
+        rows = "<TR>" + ("</TR><TR>" if self._upright else "").join(cells) + "</TR>"
         frame = f'STYLE="ROUNDED" COLOR="{style.FAINT}" CELLBORDER="0" CELLPADDING="0" CELLSPACING="6"'
         self.graph.node(f"layer{layer}", f"<<TABLE {frame}>{rows}</TABLE>>")
 

@@ -10,7 +10,6 @@ from .style import Pen, escape, gradient_of
 
 MOST_LABELLED_EDGES = 16  # between two layers; with more, the numbers would overlap
 MOST_LAYERS = 40
-LAYER_GAP = 2.9  # inches
 
 
 def draw_network(grid: list[list[Neuron]], edges: str, direction: str) -> str:
@@ -41,14 +40,16 @@ def draw_network(grid: list[list[Neuron]], edges: str, direction: str) -> str:
         caption.append(f"Showing the first {MOST_LAYERS} of {len(grid):,} layers.")
     graph = style.new_graph(direction, caption, layout="neato", splines="line", outputorder="edgesfirst")
 
+    upright = direction in ("LR", "RL")  # whether a layer is a column
+
     def place(layer: float, offset: float) -> str:
         """A position in inches, pinned: the layout is a plain grid, which Graphviz would only disturb."""
-        along = layer * LAYER_GAP * (1 if direction in ("LR", "BT") else -1)
-        return f"{along:.3f},{-offset:.3f}!" if direction in ("LR", "RL") else f"{offset:.3f},{along:.3f}!"
+        along = layer * (2.9 if upright else 1.9) * (1 if direction in ("LR", "BT") else -1)
+        return f"{along:.3f},{-offset:.3f}!" if upright else f"{offset:.3f},{along:.3f}!"
 
-    gap = 1.0 if any(a * b <= MOST_LABELLED_EDGES for a, b in pairwise(widths)) else 0.8
+    gap = (1.0 if upright else 2.9) if any(a * b <= MOST_LABELLED_EDGES for a, b in pairwise(widths)) else 0.8
     offsets = [{j: (k - (len(shown) - 1) / 2) * gap for k, j in enumerate(shown)} for shown in visible]
-    top = min(min(column.values()) for column in offsets) - (0.65 if direction in ("LR", "RL") else 1.0)
+    top = min(min(column.values()) for column in offsets) - (0.65 if upright else 1.0)
     circle = {"shape": "circle", "style": "filled", "width": "0.66", "fixedsize": "true", "color": style.GREY}
     for layer, width in enumerate(widths):
         heading = _heading(layer, grid[layer - 1]) if layer else style.counted(width, "input")

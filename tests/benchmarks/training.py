@@ -58,7 +58,7 @@ def compare(job):
         *map(per_step.get, NAMES),
         ratio,
         1e3 * set_up,
-        compiling and 1e3 * compiling,
+        1e3 * compiling if compiling > 0 else None,
     )
 
 

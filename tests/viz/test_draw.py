@@ -115,3 +115,10 @@ def test_thousands_of_edges_between_two_nodes_are_drawn_once():
     v = nb.Value(1)
     source = nb.draw(nb.dot([v] * 5000, [v] * 5000)).source
     assert (source.count("->"), "Of 10,000 edges" in source) == (1, True)
+
+
+@pytest.mark.parametrize(("direction", "axis"), [("LR", "y"), ("TB", "x")])
+def test_a_layers_neurons_stand_across_the_direction_of_flow(direction, axis):
+    picture = nb.draw(nb.mse(nb.MLP(2, [4, 4, 1], "tanh", seed=0)([1, 2]), 0), direction=direction)
+    places = [t.get(axis) for t in render(picture).iterfind(".//{*}text") if t.text == "tanh"]
+    assert len(set(places[:4])) == 4

@@ -167,7 +167,7 @@ def run_block(job: Any, arrays: Any, order: Pointer, first: int, n: int, t: int)
     """Run every instruction on the n samples from `first` on.
 
     If t is not 0, this one sample is the whole of step t, and each matrix is updated at once: never
-    storing its gradient saves a third of the time.
+    storing its gradient saves up to a quarter of the time.
     """
     memory, weights, gradients, x, y, out, offsets = arrays
     instruction, scratch_rows = words(job.code), integers(job.tables)

@@ -54,7 +54,7 @@ def build_update(rule: Formula, n_settings: int, n_columns: int, precision: str)
         w, *others = [load(b, pointer, width) for pointer in pointers]
         results = rule.replay([*scalars, w, g, *others], apply, number)
         for c, (result, pointer) in enumerate(zip(results, pointers, strict=False)):
-            # A moment that decays into subnormal numbers would slow some processors a hundredfold.
+            # A moment that decays into subnormal numbers is very slow to work on, on some processors.
             tiny = abs(result) < float(np.finfo(precision).smallest_normal)
             (tiny.choose(0.0, result) if c else result).store(pointer)
         return reduce(or_, [(result - result).reinterpret() for result in results])
