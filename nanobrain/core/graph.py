@@ -47,7 +47,7 @@ def backward(root: Value) -> None:
     for node in inner:
         node.grad = 0.0
     root.grad += 1.0
-    # `g and slope and g * slope` is ops.chain, spelled out because calling it would cost more than the rest of the loop.
+    # `g and slope and g * slope` is ops.chain, spelled out: a call would cost more than the rest of the loop.
     for node in reversed(inner):
         g, a, b = node.grad, node._a, node._b
         if b is not None:

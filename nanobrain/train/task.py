@@ -19,6 +19,8 @@ from .data import Table, as_pair
 
 
 class Task:
+    """Holds the checked tables and a trace of one sample's loss."""
+
     def __init__(
         self,
         model: Callable[[Any], Any],
