@@ -35,9 +35,11 @@ def first_fault(record: Record, limit: float = sys.float_info.max) -> Fault | No
             inputs = node.inputs
             live.update((inputs[0], inputs[1 if node._args[0] else 2]) if node.op is ops.select else inputs)
     for node in record.nodes:
-        if node in live and not abs(value := record.values[node]) <= limit:
+        # A plain number, such as the inf in `x < inf`, is at fault only through a node that it spoils.
+        suspect = node in live and (node.op is not ops.CONSTANT or node is record.root)
+        if suspect and not abs(value := record.values[node]) <= limit:
             source = f": {_call(record, node)}" if node.inputs else ", which was given so"
-            name = record.name(node) if node.op is not ops.CONSTANT else "a number"
+            name = record.name(node)
             return Fault(node, "forward", f"the forward pass first gives {number(value)} at {name}{source}")
     for edge, upstream, total in record.backward():
         if not abs(total) <= limit and edge.source.op is not ops.CONSTANT:

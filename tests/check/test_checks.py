@@ -127,3 +127,10 @@ def test_find_nan_names_the_op_and_operands():
 def test_find_nan_ignores_a_dropped_branch():
     x = nb.Value(-1)
     assert nb.find_nan(nb.where(x > 0, nb.sqrt(x), x)) is None
+
+
+def test_an_infinite_plain_number_is_a_fault_only_where_it_spoils_a_node():
+    x = nb.Value(2, label="x")
+    assert nb.find_nan(nb.softmax([x, 1])[0]) is None
+    assert nb.find_nan(nb.minimum(x, math.inf)) is None
+    assert "mul(x = 2, inf)" in str(nb.find_nan(x * math.inf + 1))
