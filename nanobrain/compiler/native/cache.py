@@ -63,14 +63,9 @@ def vector_bytes() -> int:
 
 
 @cache
-def system() -> Any:
-    return ctypes.CDLL("kernel32" if sys.platform == "win32" else None)
-
-
-@cache
 def yield_cpu() -> int:
     """The address of the system call that lets another thread run."""
-    call = getattr(system(), "SwitchToThread" if sys.platform == "win32" else "sched_yield")
+    call = ctypes.CDLL("kernel32").SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield
     return ctypes.cast(call, ctypes.c_void_p).value or 0
 
 
