@@ -18,10 +18,10 @@ from sklearn.utils._param_validation import Interval, Options, StrOptions
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from .compiler.layout import Array
-from .core.ops import total
+from .arguments import Array, positive
 from .core.value import Value
-from .nn.layers import MLP, neurons_by_layer, positive
+from .core.wide import total
+from .nn.layers import MLP, neurons_by_layer
 from .nn.losses import bce_of_logit, cross_entropy
 from .nn.optim import SGD, Adam
 from .train.fit import Training
@@ -105,13 +105,13 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
     def coefs_(self) -> list[Array]:
         """Each layer's weights, with a row for each input. To change them, write to `.model_`."""
         check_is_fitted(self)
-        return [_frozen([[w._data for w in n.w] for n in layer]).T for layer in neurons_by_layer(self.model_)]
+        return [_frozen([[w.data for w in n.w] for n in layer]).T for layer in neurons_by_layer(self.model_)]
 
     @property
     def intercepts_(self) -> list[Array]:
         """Each layer's biases."""
         check_is_fitted(self)
-        return [_frozen([n.b._data for n in layer]) for layer in neurons_by_layer(self.model_)]
+        return [_frozen([n.b.data for n in layer]) for layer in neurons_by_layer(self.model_)]
 
     def _new_model(self, n_inputs: int, n_outputs: int, random: Any) -> MLP:
         """An MLP that starts from the very weights that scikit-learn would draw."""
@@ -122,7 +122,7 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
             limit = math.sqrt((2 if self.activation == "logistic" else 6) / (n + k))
             for neuron, column in zip(layer.neurons, random.uniform(-limit, limit, (n + 1, k)).T.tolist(), strict=True):
                 for p, number in zip((*neuron.w, neuron.b), column, strict=True):
-                    p._data = number
+                    p.data = number
         return model
 
     def _training(self, X: Array, targets: Array, weights: Array, random: Any) -> Training:
@@ -162,7 +162,7 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
                     engine.publish()
                     self.validation_scores_.append(merit := self._score(*held_back))
                     if merit > best:
-                        best_weights, self.best_validation_score_ = [p._data for p in params], merit
+                        best_weights, self.best_validation_score_ = [p.data for p in params], merit
                 stalled, best = stalled + 1 if merit < best + self.tol else 0, max(best, merit)
                 if stalled > self.n_iter_no_change:
                     break
@@ -172,7 +172,7 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
         finally:
             engine.publish()
         for p, number in zip(params, best_weights or (), strict=False):
-            p._data = number
+            p.data = number
 
     def _outputs(self, X: Any) -> Array:
         check_is_fitted(self)
@@ -226,7 +226,7 @@ class MLPClassifier(ClassifierMixin, _MLP):  # type: ignore[misc]
 
     @staticmethod
     def _loss(zs: list[Value], ys: list[Value]) -> Value:
-        return cross_entropy(zs, ys[0]) if len(zs) > len(ys) else total(map(bce_of_logit, zs, ys))
+        return cross_entropy(zs, ys[0]) if len(zs) > len(ys) else total(*map(bce_of_logit, zs, ys))
 
     def _score(self, X: Array, y: Any, weights: Array) -> float:
         return float(accuracy_score(y, self._decode(self._forward(X)), sample_weight=weights))
@@ -251,7 +251,7 @@ class MLPRegressor(RegressorMixin, _MLP):  # type: ignore[misc]
 
     @staticmethod
     def _loss(outputs: list[Value], ys: list[Value]) -> Value:
-        squares: Value = total((a - y) ** 2 for a, y in zip(outputs, ys, strict=True))
+        squares: Value = total(*[(a - y) ** 2 for a, y in zip(outputs, ys, strict=True)])
         return squares * 0.5
 
     def _score(self, X: Array, y: Any, weights: Array) -> float:

@@ -6,8 +6,10 @@ import random
 
 import nanobrain as nb
 from nanobrain.core.op import OPS
+from nanobrain.core.wide import share
 
 ALL_OPS = [op for (module, _), op in OPS.items() if module.startswith("nanobrain.") and op.value is not float]
+ALL_OPS += [share(1, False), share(1, True)]
 EDGES = [
     0.0,
     -0.0,

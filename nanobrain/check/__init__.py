@@ -1,1 +1,1 @@
-"""Checking gradients, and putting them into words."""
+"""Checking gradients: against closed forms, finite differences and a student's answer."""

@@ -5,7 +5,8 @@ from collections import defaultdict
 from typing import Any
 
 from ..core.ieee import is_real
-from ..core.value import Value, as_value, listed
+from ..core.sequences import listed
+from ..core.value import Value, as_value
 from ..nn.layers import MLP, Layer, Neuron, neurons_by_layer
 from ..nn.losses import mse
 from . import formulas

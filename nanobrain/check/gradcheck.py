@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.arrays import value_array
 from ..core.ieee import is_real
-from ..core.value import Value, as_value, listed
-from .record import Record
+from ..core.sequences import listed
+from ..core.value import Value, as_value
+from ..explanation.record import Record
 from .report import Entry, Report, automatic, close
 from .slips import likely_slip
 
@@ -29,7 +31,7 @@ def gradcheck(f: Callable[[Any], Any], at: Any, expected: Callable[[Any], Any] |
         raise ValueError("gradcheck varies leaves only; pass v.data for a Value that was computed")
 
     def run() -> Value:
-        y = f(xs[0] if single else list(xs) if hasattr(f, "parameters") else np.array(xs, object))
+        y = f(xs[0] if single else list(xs) if hasattr(f, "parameters") else value_array(xs))
         outputs = np.ravel(np.array(y, object))
         if len(outputs) != 1:
             raise ValueError(f"gradcheck needs one output, but f gave {len(outputs)}; sum them or pick one")

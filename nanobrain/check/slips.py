@@ -7,7 +7,7 @@ from itertools import islice
 
 from ..core.ops import chain
 from ..core.value import Value
-from .record import Record
+from ..explanation.record import Record
 
 
 def likely_slip(record: Record, x: Value, right: float, claim: float) -> str:

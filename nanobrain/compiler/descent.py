@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ..arguments import Array
 from ..core.value import Value
 from . import isa
 from .assemble import Program
-from .layout import Array, Layout, round_up
+from .layout import Layout, round_up
 from .lower import Lowered
 from .machine import SLACK, Machine, aligned, vector_of
 from .native import cache
@@ -29,7 +30,7 @@ class Gradient:
         self, lowered: Lowered, trained: Sequence[Value], X: Array, y: Array, batch: int, columns: int = 1
     ) -> None:
         grads = lowered.reverse([lowered.tape.number(1.0)], trained)
-        sums = [Step("sum", (), [r], v) for v, r in grads.items() if v._a is None]
+        sums = [Step("sum", (), [r], v) for v, r in grads.items() if not v.inputs]
         tape = lowered.finish(*sums, Step("sum", (), lowered.outputs))
         self.layout = layout = Layout(vector_of(X.dtype), trained, tape)
         self.machine = machine = Machine(Program(tape, layout), X.dtype, batch, -(-len(X) // batch))

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..arguments import Array
+from ..core.arrays import value_array
 from ..core.value import as_value
-from .layout import Array
 from .lower import Lowered
 from .machine import Evaluator, precision_of
 from .snapshot import Snapshot
@@ -91,7 +92,7 @@ class Compiled:
 
     def _call(self, values: list[Any]) -> Any:
         """A model gets a list, as in `fit`. A function gets an array, as from SciPy."""
-        return self._f(values if hasattr(self._f, "parameters") else np.array(values, object))
+        return self._f(values if hasattr(self._f, "parameters") else value_array(values))
 
     def _lower(self, points: Array) -> Lowered:
         n = points.shape[1]

@@ -5,13 +5,12 @@ from itertools import repeat
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arguments import Array
+from ..core.graph import number_of
 from ..core.value import Value
 from .products import Matrix
 from .tape import Step
-
-Array = NDArray[Any]
 
 
 def round_up(n: int, multiple: int) -> int:
@@ -100,4 +99,4 @@ class Layout:
         """Copy every leaf's present number into the array."""
         for leaves, positions in self._placed:
             if leaves:
-                weights[positions] = np.fromiter([v._data for v in leaves], float, len(leaves))
+                weights[positions] = np.fromiter([number_of(v) for v in leaves], float, len(leaves))

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from functools import partial, reduce
 
 from ..core import ops
-from ..core.graph import depending_on
-from ..core.tracing import Range
+from ..core.calls import Range
+from ..core.graph import depending_on, number_of
 from ..core.value import Value
 from .products import Product, Row, schedule
 from .tape import Step, Tape, needed
@@ -36,8 +36,8 @@ class Lowered:
 
     def register(self, v: Value) -> int:
         if v not in self.registers:  # a leaf: a plain number, or a Value that is older than the call
-            is_number = v._serial > self.trace.start
-            self.registers[v] = self.tape.number(v._data) if is_number else self.tape.add("fill", 1, (), v)[0]
+            is_number = v.serial > self.trace.start
+            self.registers[v] = self.tape.number(number_of(v)) if is_number else self.tape.add("fill", 1, (), v)[0]
         return self.registers[v]
 
     def finish(self, *results: Step) -> list[Step]:
@@ -58,7 +58,9 @@ class Lowered:
 
         The share that reaches a weight through a matrix is summed over the samples by an `outer` step.
         """
-        tape, reached = self.tape, depending_on(wanted, self.trace.inner)
+        wanted = list(wanted)
+        tape, serials = self.tape, depending_on(wanted, self.trace.inner)
+        reached = {v for v in [*wanted, *self.trace.inner] if v.serial in serials}
         zero = tape.number(0.0)
         grads: dict[Value, int] = {}
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ..arguments import Array
 from . import isa
 from .assemble import Program, spaced
-from .layout import Array, Layout, round_up
+from .layout import Layout, round_up
 from .native import cache
 from .tape import Step
 from .threads import cores, run_together

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
-from ..core import ops
+from ..core import ops, wide
+from ..core.graph import number_of
 from ..core.value import Value, as_value
 from .trace import Trace
 
@@ -61,7 +62,7 @@ def schedule(trace: Trace) -> list[Value | Product | Row]:
     groups: dict[tuple[Any, ...], list[Row]] = {}
     visited: set[Value] = set()
     for node in reversed(trace.inner):
-        if (node.op is ops.add or node.op is ops.dot) and node not in visited:
+        if (node.op is ops.add or node.op is wide.dot) and node not in visited:
             row = finder.row(node)
             visited.update(row.parts)
             if row.weights:
@@ -90,8 +91,8 @@ class _Finder:
     def __init__(self, trace: Trace) -> None:
         self.start = trace.start
         self.varying = set(trace.inner).union(*trace.rows)  # all other leaves are the same for every sample
-        dots = [node for node in trace.inner if node.op is ops.dot]
-        self.uses = Counter(chain(trace.roots, *(node.inputs for node in trace.inner if node.op is not ops.dot)))
+        dots = [node for node in trace.inner if node.op is wide.dot]
+        self.uses = Counter(chain(trace.roots, *(node.inputs for node in trace.inner if node.op is not wide.dot)))
         self.in_a_dot = self.varying.intersection(chain.from_iterable(dot.inputs for dot in dots))
 
     def row(self, root: Value) -> Row:
@@ -100,7 +101,7 @@ class _Finder:
         while terms:
             term = terms.pop()
             if term not in self.varying:
-                if term._data == 0 and self._is_number(term):  # the 0 that `sum` starts from
+                if number_of(term) == 0 and self._is_number(term):  # the 0 that `sum` starts from
                     continue
                 if row.bias is None:
                     row.bias = term
@@ -111,7 +112,7 @@ class _Finder:
             elif term.op is ops.add:
                 row.parts.append(term)
                 terms += term.inputs[::-1]
-            elif (term.op is ops.mul or term.op is ops.dot) and self._take_factors(term, row):
+            elif (term.op is ops.mul or term.op is wide.dot) and self._take_factors(term, row):
                 row.parts.append(term)
             else:
                 row.others.append(term)
@@ -121,7 +122,7 @@ class _Finder:
         """What rows must share to be merged. Equal plain numbers count as the same x."""
         if self.varying.issuperset(xs):
             return tuple(xs)
-        return tuple(x._data.hex() if self._is_number(x) else x for x in xs)
+        return tuple(number_of(x).hex() if self._is_number(x) else x for x in xs)
 
     def _take_factors(self, term: Value, row: Row) -> bool:
         inputs, are_fixed = term.inputs, self.varying.isdisjoint
@@ -135,4 +136,4 @@ class _Finder:
         return True
 
     def _is_number(self, v: Value) -> bool:
-        return v._serial > self.start and v not in self.varying
+        return v.serial > self.start and v not in self.varying

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from ..core import ops
-from ..core.graph import ancestors
+from ..core.graph import ancestors, number_of
 from ..core.op import Op
 from .trace import NotReplayable, Trace
 
@@ -14,6 +14,7 @@ T = TypeVar("T")
 NATIVE: dict[Op, int] = {
     **dict.fromkeys([ops.neg, ops.abs_, ops.sqrt, ops.exp, ops.log, ops.log1p, ops.sin, ops.cos], 1),
     **dict.fromkeys([ops.arctan, ops.tanh, ops.sigmoid, ops.relu], 1),
+    **dict.fromkeys([ops.tan, ops.arcsin, ops.arccos, ops.sinh, ops.cosh, ops.expm1, ops.log2, ops.log10], 1),
     **dict.fromkeys([ops.add, ops.sub, ops.mul, ops.div, ops.pow_, ops.chain, ops.maximum], 2),
     **dict.fromkeys([ops.less, ops.at_most, ops.equal], 2),
     ops.select: 3,
@@ -36,7 +37,7 @@ class Formula:
         for v in ancestors(*run.outputs):
             if v not in index:
                 index[v] = len(index)
-                self.steps.append((v.op, [index[x] for x in v.inputs]) if v.inputs else v._data)
+                self.steps.append((v.op, [index[x] for x in v.inputs]) if v.inputs else number_of(v))
         self.results = [index[v] for v in run.outputs]
 
     def replay(self, args: Sequence[T], apply: Callable[..., T], number: Callable[[float], T]) -> list[T]:

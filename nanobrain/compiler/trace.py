@@ -11,10 +11,10 @@ from types import FrameType
 from typing import Any
 
 from ..core import ops
-from ..core.graph import inner_nodes
+from ..core.calls import CALL, Call, Range
+from ..core.graph import number_of
 from ..core.ieee import is_real
-from ..core.tracing import TRACER, Range
-from ..core.value import Value, as_value
+from ..core.value import Value, as_value, topological_order
 from .snapshot import LIBRARIES, Holder, Snapshot, differs
 
 _RANDOM = ("draws random numbers", "draw them beforehand and pass them in with the data")
@@ -27,19 +27,24 @@ class NotReplayable(ValueError):
     """The program does something that replaying its arithmetic would not repeat."""
 
 
-class Trace:
+class Trace(Call):
     """One run of `program(*rows)`, each row being a list of input Values."""
+
+    watched = True
+
+    def demand(self, demand: Range) -> None:
+        self.ranges.append(demand)
 
     def __init__(self, program: Callable[..., Any], rows: Sequence[Sequence[float]]) -> None:
         self.ranges: list[Range] = []
         self.obstacle = ""  # why the program cannot be replayed, if it cannot
-        self.start = as_value(0.0)._serial
+        self.start = as_value(0.0).serial
         self.rows = [[as_value(x, ops.INPUT) for x in row] for row in rows]
-        token = TRACER.set(self)
+        token = CALL.set(self)
         try:
             result = program(*map(list, self.rows))
         finally:
-            TRACER.reset(token)
+            CALL.reset(token)
         self.outputs, self.shape = flatten(result)
 
     def obstruct(self, deed: str, cure: str, place: str = "") -> None:
@@ -52,7 +57,7 @@ class Trace:
 
     @cached_property
     def inner(self) -> list[Value]:
-        return inner_nodes(*self.roots)
+        return topological_order(*self.roots)
 
     def signature(self) -> list[Any]:
         """The graph, in a form that is equal for two runs exactly when they did the same arithmetic."""
@@ -61,16 +66,16 @@ class Trace:
         names.update(zip(self.inner, count(-1, -1)))
 
         def name(v: Value) -> Any:
-            return id(v) if v._serial < start else names.get(v) or v._data.hex()
+            return id(v) if v.serial < start else names.get(v) or number_of(v).hex()
 
-        lines = [(v.op, *map(name, v.inputs)) for v in self.inner if v._serial > start]
+        lines = [(v.op, *map(name, v.inputs)) for v in self.inner if v.serial > start]
         return [*lines, [*map(name, self.outputs)]]
 
     def first_use_of_the_past(self) -> Value | None:
         """The first node built on an inner node from before the call, if there is such a one."""
-        if not self.inner or self.inner[0]._serial >= self.start:
+        if not self.inner or self.inner[0].serial >= self.start:
             return None
-        old = {v for v in self.inner if v._serial < self.start}
+        old = {v for v in self.inner if v.serial < self.start}
         return next((v for v in self.inner if v not in old and not old.isdisjoint(v.inputs)), self.inner[0])
 
 
@@ -147,11 +152,11 @@ class _LineWatch:
         self.culprit = next((holder for holder, old in self.held if differs(holder, old)), None)
         if self.culprit is None:
             self.lines.append(_user_line(frame.f_back if event == "return" else frame))
-            self.serials.append(as_value(0.0)._serial)
+            self.serials.append(as_value(0.0).serial)
         return self
 
     def line_that_made(self, node: Value) -> str:
-        return self.lines[bisect_left(self.serials, node._serial) - 1]
+        return self.lines[bisect_left(self.serials, node.serial) - 1]
 
 
 @contextmanager

@@ -1,11 +1,16 @@
 """Functions of several Values, and `grad`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, overload
 
-from . import ops
-from .graph import depending_on, inner_nodes
-from .value import Value, as_value, listed
+from . import ops, wide
+from .calls import is_watched
+from .graph import ancestors, depending_on, forward_args, forward_result, reverse_sweep
+from .ieee import is_real
+from .sequences import listed
+from .value import Value, as_value, unary
+
+UNDERFLOW = 1e-30  # below this a probability is near the end of float32, and 1/p may soon overflow
 
 
 def leaky_relu(x: Any, slope: float = 0.01) -> Any:
@@ -13,24 +18,39 @@ def leaky_relu(x: Any, slope: float = 0.01) -> Any:
     return ops.leaky(x, slope)
 
 
+def log(x: Any) -> Any:
+    """Natural logarithm. Of a tiny output of `softmax` or `sigmoid` it is taken from the logits, and stays exact."""
+    if not isinstance(x, Value):
+        return ops.log(x) if is_real(x) else ops.log.each(log, x)
+    op = x.op
+    if op is ops.sigmoid and (x._data < UNDERFLOW or is_watched()) and _is_unchanged(x):
+        return -(-x.inputs[0]).softplus()
+    if isinstance(op, wide.Share) and not op.logarithm and (x._data < UNDERFLOW or is_watched()):
+        return wide.log_of_share(x)
+    return unary(ops.log, x)
+
+
 def dot(ws: Iterable[Value | float], xs: Iterable[Value | float]) -> Value:
     """Σ wᵢ·xᵢ, as one node."""
     left, right = listed(ws, "dot"), listed(xs, "dot")
     if len(left) != len(right):
         raise ValueError(f"dot got sequences of lengths {len(left)} and {len(right)}; they must be equal")
-    return Value._record(ops.dot, (*left, *right))
+    return wide.dot.node((*left, *right))
 
 
 def logsumexp(xs: Iterable[Value | float]) -> Value:
     """log Σ exp(xᵢ), as one node and without overflow."""
-    return Value._record(ops.logsumexp, listed(xs, "logsumexp"))
+    return wide.logsumexp.node(listed(xs, "logsumexp"))
 
 
 def softmax(logits: Iterable[Value | float]) -> list[Value]:
-    """The probabilities exp(zᵢ) / Σ exp(z), without overflow."""
-    es = ops.exponentials([as_value(z) for z in listed(logits, "softmax")])
-    total = ops.total(es)
-    return [ops.softmax(e, total) for e in es]
+    """The probabilities exp(zᵢ) / Σ exp(z), without overflow. Each is one node over the logits."""
+    return wide.share_nodes(listed(logits, "softmax"), logarithm=False)
+
+
+def log_softmax(logits: Iterable[Value | float]) -> list[Value]:
+    """The logarithms of softmax's probabilities, exact even where those are too small for a float."""
+    return wide.share_nodes(listed(logits, "log_softmax"), logarithm=True)
 
 
 @overload
@@ -39,27 +59,32 @@ def grad(y: Value, xs: Value) -> Value: ...
 def grad(y: Value, xs: Iterable[Value]) -> list[Value]: ...
 def grad(y: Value, xs: Value | Iterable[Value]) -> Value | list[Value]:
     """dy/dx for one x or a list, as Values that can be differentiated again. `.grad` is left alone."""
-    if isinstance(xs, Value):
-        return grad(y, [xs])[0]
+    if isinstance(xs, Value) or is_real(xs):
+        return grad(y, [xs])[0]  # type: ignore[list-item]
     wanted = listed(xs, "grad")
     if not all(isinstance(v, Value) for v in (y, *wanted)):
-        raise TypeError("grad(y, xs) takes Values; wrap a number in nb.Value before computing y from it")
-    inner = inner_nodes(y)
-    reached, grads = depending_on(wanted, inner), {y: as_value(1.0)}
-    for node in reversed(inner):
-        if node not in grads:
-            continue
-        _refuse_if_changed(node)
+        raise TypeError("grad(y, x) takes Values: write x = nb.Value(0.3), compute y from that x, then call grad")
+    _refuse_if_changed([y], [forward_result(y)])
+    nodes = ancestors(y)
+    reached = depending_on(wanted, nodes)
+
+    def local_grads(node: Value) -> Iterator[tuple[Value, Any]]:
+        _refuse_if_changed(node.inputs, forward_args(node))
         for v, slope in zip(node.inputs, node.op.partials(node, *node.inputs), strict=True):
             # Skip a slope that is always 0, but never a Value that happens to be 0 here.
-            if v in reached and (isinstance(slope, Value) or slope != 0):
-                term = ops.chain(grads[node], slope)
-                grads[v] = grads[v] + term if v in grads else term
-    return [grads.get(x, as_value(0.0)) for x in wanted]
+            if v.serial in reached and (isinstance(slope, Value) or slope != 0):
+                yield v, slope
+
+    grads = reverse_sweep(y, nodes, local_grads)
+    return [as_value(grads.get(x.serial, 0.0)) for x in wanted]
 
 
-def _refuse_if_changed(node: Value) -> None:
-    for v, then in zip((node, *node.inputs), (node._out, *node._args), strict=True):
+def _is_unchanged(node: Value) -> bool:
+    return forward_args(node) == tuple(v._data for v in node.inputs)
+
+
+def _refuse_if_changed(values: Iterable[Value], numbers: Iterable[float]) -> None:
+    for v, then in zip(values, numbers, strict=True):
         if v._data != then and (v._data == v._data or then == then):  # nan is no change from nan
             raise ValueError(
                 f"{v.label or 'a Value'} was {then} in the forward pass and is {v._data} now. "

@@ -1,62 +1,80 @@
-"""Reverse-mode differentiation: visit the nodes from last to first and apply the chain rule at each."""
+"""Looking at a graph, and the reverse sweep that `grad`, `explain` and `steps` share.
 
-from __future__ import annotations
+A watcher is told when a program reads `.data`. The functions here read numbers without telling it.
+"""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
-from typing import TYPE_CHECKING
+from typing import Any
 
-if TYPE_CHECKING:
-    from .value import Value
+from . import ops, wide
+from .value import Value, as_value, topological_order
 
-NO_GRAD = float("0")  # a zero with an identity of its own, so that draw can tell "none yet" from 0
+by_age = attrgetter("serial")
+number_of: Callable[[Value], float] = attrgetter("_data")
 
-by_age = attrgetter("_serial")
+
+def next_serial() -> int:
+    """A number above the serial of every Value so far, and below that of every later one."""
+    return as_value(0.0).serial
 
 
-def inner_nodes(*roots: Value) -> list[Value]:
-    """The roots and every computed node behind them, each once, in the order they were made. No leaves."""
-    seen = {root for root in roots if root._a is not None}
-    nodes = list(seen)
-    for node in nodes:  # the list grows as we go, so depth needs no recursion
-        a, b = node._a, node._b
-        for v in (a, b) if b is not None else a if type(a) is tuple else (a,):
-            if v._a is not None and v not in seen:
-                seen.add(v)
-                nodes.append(v)
-    return sorted(nodes, key=by_age)
+def numbers_of(values: Iterable[Value]) -> list[float]:
+    return [v._data for v in values]
+
+
+def assign(values: Iterable[Value], numbers: Iterable[float]) -> None:
+    """Write these Python floats to `.data`."""
+    for v, number in zip(values, numbers, strict=True):
+        v._data = number
+
+
+def forward_args(node: Value) -> tuple[float, ...]:
+    """The numbers that the inputs held when the node was made, even if their `.data` has been written since."""
+    if not node.inputs:
+        return ()
+    return (node._x, node._y) if hasattr(node, "_x") else node._args
+
+
+def forward_result(node: Value) -> float:
+    """Likewise, the number that the node itself held."""
+    return node.op.node(forward_args(node))._data if node.inputs else node._data
 
 
 def ancestors(*roots: Value) -> list[Value]:
-    """The same with the leaves."""
-    return sorted(set(roots).union(*(node.inputs for node in inner_nodes(*roots))), key=by_age)
+    """The roots and every node behind them, leaves too, in the order that they were made."""
+    found = {v.serial: v for node in topological_order(*roots) for v in node.inputs}
+    return sorted((found | {root.serial: root for root in roots}).values(), key=by_age)
 
 
-def depending_on(xs: Iterable[Value], inner: Iterable[Value]) -> set[Value]:
-    """The xs, and those of the inner nodes, given in order, that were computed from one."""
-    reached = set(xs)
-    for node in inner:
-        if not reached.isdisjoint(node.inputs):
-            reached.add(node)
+def depending_on(xs: Iterable[Value], order: Iterable[Value]) -> set[int]:
+    """The serials of the xs, and of those nodes in a topological order that were computed from one."""
+    reached = set(map(by_age, xs))
+    for node in order:
+        if not reached.isdisjoint(map(by_age, node.inputs)):
+            reached.add(node.serial)
     return reached
 
 
-def backward(root: Value) -> None:
-    """At every node: input.grad += node.grad × the node's slope by that input."""
-    inner = inner_nodes(root)
-    for node in inner:
-        node.grad = 0.0
-    root.grad += 1.0
-    # `g and slope and g * slope` is ops.chain, spelled out: a call would cost more than the rest of the loop.
-    for node in reversed(inner):
-        g, a, b = node.grad, node._a, node._b
-        if b is not None:
-            da, db = node.op.slopes(node._out, node._x, node._y)
-            a.grad += g and da and g * da
-            b.grad += g and db and g * db
-        elif type(a) is not tuple:
-            da = node.op.slopes(node._out, node._x)
-            a.grad += g and da and g * da
+def reverse_sweep(
+    root: Value, nodes: Sequence[Value], local_grads: Callable[[Value], Iterable[tuple[Value, Any]]]
+) -> dict[int, Any]:
+    """d(root)/d(node) by each node's serial, for those of the nodes, given in order, that a gradient reaches.
+
+    `local_grads(node)` pairs inputs with the node's derivative by them. If those are floats, so are the results.
+    If they are Values, the results are Values, with a graph of their own.
+    """
+    grads: dict[int, Any] = {}
+    arriving: dict[int, list[tuple[Any, Any]]] = defaultdict(list)
+    for node in reversed(nodes):
+        if node is root:
+            grads[node.serial] = 1.0
+        elif node.serial in arriving:
+            upstreams, locals_ = zip(*arriving.pop(node.serial), strict=True)
+            grads[node.serial] = (wide.chain_dot if len(upstreams) > 1 else ops.chain)(*upstreams, *locals_)
         else:
-            for v, slope in zip(a, node.op.partials(node._out, *node._x), strict=True):
-                v.grad += g and slope and g * slope
+            continue
+        for v, local in local_grads(node) if node.inputs else ():
+            arriving[v.serial].append((grads[node.serial], local))
+    return grads

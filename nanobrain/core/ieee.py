@@ -9,7 +9,11 @@ from typing import Any
 
 def is_real(x: Any) -> bool:
     """Whether x is one Python or NumPy real number."""
-    return isinstance(x, (float, int, Real)) or (getattr(x, "shape", None) == () and x.dtype.kind in "biuf")
+    return isinstance(x, (float, int, Real)) or (getattr(x, "shape", None) == () and _is_plain_array(x))
+
+
+def _is_plain_array(x: Any) -> bool:
+    return getattr(x.dtype, "kind", "O") in "biuf" and not getattr(x, "mask", False)
 
 
 def real(x: Any) -> float:
@@ -47,3 +51,17 @@ def guarded(f: Callable[[float], float], pole: float = nan) -> Callable[[float],
             return -inf if x == pole else nan
 
     return ieee_f
+
+
+exp, expm1, cosh = guarded(math.exp), guarded(math.expm1), guarded(math.cosh)
+log, log2, log10 = guarded(math.log, 0.0), guarded(math.log2, 0.0), guarded(math.log10, 0.0)
+log1p, sqrt = guarded(math.log1p, -1.0), guarded(math.sqrt)
+sin, cos, tan = guarded(math.sin), guarded(math.cos), guarded(math.tan)
+asin, acos = guarded(math.asin), guarded(math.acos)
+
+
+def sinh(x: float) -> float:
+    try:
+        return math.sinh(x)
+    except OverflowError:
+        return math.copysign(inf, x)

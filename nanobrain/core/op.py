@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
+from . import value
 from .ieee import is_real, real
-
-if TYPE_CHECKING:
-    from .value import Value
 
 Rule = Callable[..., Any]
 OPS: dict[tuple[str, str], Op] = {}  # every op, by the module that declares it and its name
@@ -18,7 +16,7 @@ class Op:
     """One operation, declared once for backward, grad, explain, draw and the compiler.
 
     `value(*inputs)` is the result. `slopes(out, *inputs)` is its derivative by each input: a tuple, or the
-    bare derivative if there is one input. Write both with `+ - *`, comparisons and other ops, so that they
+    bare derivative if there is one input. Write both with arithmetic, comparisons and other ops, so that they
     run on floats and on Values alike. Call the op on Values, numbers, lists or arrays.
     """
 
@@ -31,7 +29,7 @@ class Op:
     @overload
     def __call__(self, *args: float) -> float: ...
     @overload
-    def __call__(self, x: Value, /, *args: Value | float) -> Value: ...
+    def __call__(self, x: value.Value, /, *args: value.Value | float) -> value.Value: ...
     @overload
     def __call__(self, *args: Any) -> Any: ...
     def __call__(self, *args: Any) -> Any:
@@ -40,34 +38,50 @@ class Op:
                 break
         else:
             return self.value(*args)
-        node = None
+        has_value = False
         for arg in args:
-            if hasattr(arg, "_record"):
-                node = arg
+            if isinstance(arg, value.Value):
+                has_value = True
             elif not is_real(arg):
-                return self._each(args)
-        return self.value(*map(real, args)) if node is None else node._record(self, args)
+                return self.each(self, *args)
+        return self.node(args) if has_value else self.value(*map(real, args))
 
-    def _each(self, args: Sequence[Any]) -> Any:
-        """The op applied element by element."""
+    def node(self, operands: Sequence[Any]) -> value.Value:
+        """The node for this op on these Values and numbers."""
+        inputs = tuple(operands)
+        try:
+            args = tuple([v._data for v in inputs])
+        except AttributeError:  # some are plain numbers; asking first would slow every wide dot
+            return self.node([value.as_value(v) for v in inputs])
+        try:
+            out = float(self.value(*args))
+            local_grads = self.partials(out, *args)
+        except (ArithmeticError, TypeError):  # as from 1 / 0 or (-1) ** 0.5, where Values give inf or nan
+            stand_ins = [value.as_value(x) for x in args]
+            out = value.as_value(self.value(*stand_ins))._data
+            local_grads = [value.as_value(s)._data for s in self.partials(value.as_value(out), *stand_ins)]
+        if len(local_grads) != len(inputs):
+            raise ValueError(f"{self.name} got {len(inputs)} inputs, but its rule gave {len(local_grads)} slopes")
+        return value.computed(self, out, inputs, local_grads, args)
+
+    def partials(self, out: Any, *inputs: Any) -> Sequence[Any]:
+        """The slopes as a sequence, however many inputs there are."""
+        slopes = self.slopes(out, *inputs)
+        return slopes if isinstance(slopes, (tuple, list)) else (slopes,)
+
+    def each(self, f: Rule, *args: Any) -> Any:
+        """f, which is this op or a form of it, applied element by element to lists or arrays."""
         if any(hasattr(arg, "__array__") and not is_real(arg) for arg in args):
-            import numpy as np
+            from .arrays import each
 
-            with np.errstate(all="ignore"):
-                out = np.vectorize(self.__call__, otypes=[object])(*args)
-            return out.astype(float) if all(map(is_real, out.flat)) else out[()]
+            return each(f, *args)
         lengths = {len(arg) for arg in args if isinstance(arg, list | tuple)}
         if not lengths:
             raise TypeError(f"{self.name} takes Values, numbers, lists or arrays, got {args!r:.80}")
         if len(lengths) > 1:
             raise ValueError(f"{self.name} got lists of lengths {sorted(lengths)}; they must be equal")
         columns = [arg if isinstance(arg, list | tuple) else [arg] * max(lengths) for arg in args]
-        return [self(*row) for row in zip(*columns, strict=True)]
-
-    def partials(self, out: Any, *inputs: Any) -> Sequence[Any]:
-        """The slopes as a sequence, however many inputs there are."""
-        slopes = self.slopes(out, *inputs)
-        return slopes if isinstance(slopes, tuple | list) else (slopes,)
+        return [f(*row) for row in zip(*columns, strict=True)]
 
     def __repr__(self) -> str:
         return self.name

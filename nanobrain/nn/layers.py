@@ -7,8 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
-from ..core import functions, ops
-from ..core.value import Value, as_value, listed
+from ..arguments import positive
+from ..core import functions, ops, wide
+from ..core.calls import obstruct
+from ..core.sequences import listed
+from ..core.value import Value, as_value
+from ..labels import subscript, superscript
 from .module import Module
 
 Activation = str | Callable[[Value], Value]
@@ -22,8 +26,6 @@ ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
     "leaky_relu": Value.leaky_relu,
     "softplus": Value.softplus,
 }
-_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
-_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 class Neuron(Module):
@@ -33,9 +35,9 @@ class Neuron(Module):
         self, n_inputs: int, activation: Activation = "sigmoid", *, seed: Seed = None, _place: tuple[int, int] = (0, 0)
     ) -> None:
         self.activation = _resolve(activation)
-        self._place = layer, position = _place  # counted from 1; 0 for a neuron or layer that stands alone
+        layer, position = _place  # counted from 1; 0 for a neuron or layer that stands alone
         index = subscript(position) if position else ""
-        level = f"⁽{str(layer).translate(_SUPERSCRIPTS)}⁾" if layer else ""
+        level = f"⁽{superscript(layer)}⁾" if layer else ""
         self._z_label, self._a_label = f"z{index}{level}", f"a{index}{level}"
 
         # Uniform weights whose variance keeps the signal's size from layer to layer: 2/n where the
@@ -50,16 +52,14 @@ class Neuron(Module):
         row = x if type(x) is _Row else as_row(x)
         if len(row) != len(self.w):
             raise ValueError(f"this neuron takes {len(self.w)} inputs, but the row has {len(row)}")
-        weighted = Value._record(ops.dot, (*self.w, *row))
-        z = weighted + self.b
+        z = wide.dot.node([*self.w, *row]) + self.b
         activate = ACTIVATIONS[self.activation] if isinstance(self.activation, str) else self.activation
         a = activate(z)
         if not isinstance(a, Value):
             a = as_value(a)
-        if a._serial > z._serial and not a.label:
+        if a.serial > z.serial and not a.label:
             a.label = self._a_label
         z.label = self._z_label
-        weighted._neuron = z._neuron = a._neuron = self._place
         return a
 
     def __repr__(self) -> str:
@@ -139,6 +139,11 @@ def is_stock(model: Any) -> bool:
 class _Row(list[Value]):
     """Inputs that are Values already, so that a layer's neurons need not each check them."""
 
+    def __array_ufunc__(self, *args: Any, **options: Any) -> Any:
+        from ..core.arrays import apply_ufunc
+
+        return apply_ufunc(*args, **options)
+
 
 def as_row(x: Any, name: str = "x") -> list[Value]:
     """The items of x as Values. Numbers become inputs labelled x₁, x₂ and so on."""
@@ -146,17 +151,6 @@ def as_row(x: Any, name: str = "x") -> list[Value]:
     if isinstance(items[0], list | tuple):
         raise TypeError("a model takes one row at a time; for several, use nb.predict(model, X)")
     return _Row([as_value(v, ops.INPUT, name + i) for v, i in zip(items, _subscripts(len(items)), strict=True)])
-
-
-def positive(name: str, number: Any) -> int:
-    """The number as an int, or an error that names the setting."""
-    if isinstance(number, bool) or not hasattr(number, "__index__") or number < 1:
-        raise ValueError(f"{name} must be a whole number of at least 1, got {number!r}")
-    return int(number)
-
-
-def subscript(n: int) -> str:
-    return str(n).translate(_SUBSCRIPTS)
 
 
 @lru_cache(maxsize=32)
@@ -167,6 +161,8 @@ def _subscripts(n: int) -> list[str]:
 def _generator(seed: Seed) -> random.Random:
     if isinstance(seed, random.Random):
         return seed
+    if seed is None:
+        obstruct("draws random weights", "make the layer beforehand")
     return random.Random(random.getrandbits(64) if seed is None else operator.index(seed))
 
 

@@ -1,15 +1,18 @@
 """Losses: functions of a prediction and a target that give one Value."""
 
-from collections.abc import Iterable
+import operator
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import Any
 
-from ..core import ops
+from ..core import ops, wide
+from ..core.calls import Range, is_watched, require
+from ..core.graph import number_of
 from ..core.ieee import is_real
 from ..core.op import Op
-from ..core.ops import chain, div, log, log1p, sigmoid, softplus
-from ..core.tracing import TRACER, Range
-from ..core.value import Value, as_value, listed
+from ..core.ops import chain, div, exp, log, log1p, sigmoid, softplus
+from ..core.sequences import flatten, listed
+from ..core.value import Value, as_value
 
 # Past this |z|, 1 − σ(z) has lost more than four of its digits to rounding.
 SATURATED = 10.0
@@ -26,8 +29,8 @@ bce_of_logit = Op(
 )
 cross_entropy_op = Op(
     "cross_entropy",
-    lambda y, *zs: (ops.peak(zs) - _pick(y, zs)) + log(ops.total(ops.exponentials(zs))),
-    lambda out, y, *zs: (0.0, *[p - (y == i) for i, p in enumerate(ops.shares(zs))]),
+    lambda y, *zs: _surprise(y, wide.shifted(zs)),
+    lambda out, y, *zs: (0.0, *[p - (y == i) for i, p in enumerate(wide.shares(zs))]),
 )
 
 
@@ -49,41 +52,34 @@ def cross_entropy(logits: Iterable[Value | float], label: Value | float) -> Valu
     zs = [] if isinstance(logits, Value) else [as_value(z) for z in listed(logits, "cross_entropy")]
     if len(zs) < 2:
         raise ValueError("cross_entropy needs one logit per class; for one output use binary_cross_entropy")
-    if any(z.op is ops.softmax for z in zs):
+    if any(z.op.name == "softmax" for z in zs):
         raise ValueError("cross_entropy applies softmax itself: pass the logits, not softmax(logits)")
     if not isinstance(label, Value) and not is_real(label):
         raise TypeError("cross_entropy takes one class index as its label; for one-hot rows use y.argmax(1)")
     y = as_value(label, ops.INPUT, "y")
-    _require(Range(y, len(zs) - 1, True, "cross_entropy's label must be a whole number"))
-    return cross_entropy_op(y, *zs)
+    require(Range(y, len(zs) - 1, True, "cross_entropy's label must be a whole number"))
+    return cross_entropy_op.node([y, *zs])
 
 
 def _binary(p: Value, y: Value) -> Value:
-    _require(Range(y, 1, False, "binary_cross_entropy's target must be a number"))
+    require(Range(y, 1, False, "binary_cross_entropy's target must be a number"))
     if p.op is not sigmoid:
-        _require(Range(p, 1, False, "binary_cross_entropy takes a probability, such as sigmoid(z),"))
+        require(Range(p, 1, False, "binary_cross_entropy takes a probability, such as sigmoid(z),"))
         return bce(p, y)
     (z,) = p.inputs
-    if TRACER.get():  # a replay meets other values of z, so it needs both forms
+    if is_watched():  # a replay meets other values of z, so it needs both forms
         return ops.select(abs(z) > SATURATED, bce_of_logit(z, y), bce(p, y))
-    return bce_of_logit(z, y) if abs(z._data) > SATURATED else bce(p, y)
+    return bce_of_logit(z, y) if abs(number_of(z)) > SATURATED else bce(p, y)
 
 
-def _pick(y: Any, zs: tuple[Any, ...]) -> Any:
-    """zs[y], as a chain of branches that can be compiled."""
-    return reduce(lambda picked, i: ops.where(y == i, zs[i], picked), range(1, len(zs)), zs[0])
-
-
-def _require(demand: Range) -> None:
-    x = demand.value._data
-    if tracer := TRACER.get():
-        tracer.ranges.append(demand)
-    elif x < 0 or x > demand.top or (demand.whole and not x.is_integer()):
-        raise ValueError(f"{demand.meaning} from 0 to {demand.top}, got {x!r}")
+def _surprise(y: Any, zs: Sequence[Any]) -> Any:
+    picked = reduce(lambda picked, i: ops.where(y == i, zs[i], picked), range(1, len(zs)), zs[0])
+    return log(wide.total(*map(exp, zs))) - picked
 
 
 def _pairs(prediction: Any, target: Any, loss: str) -> Iterable[tuple[Value, Value]]:
-    (outputs, shape), (targets, target_shape) = _flatten(prediction, loss), _flatten(target, loss)
+    outputs, shape = flatten(prediction, f"{loss}'s prediction")
+    targets, target_shape = flatten(target, f"{loss}'s target")
     if shape != target_shape and not len(outputs) == len(targets) == 1:
         raise ValueError(
             f"{loss} got a prediction of shape {shape} and a target of shape {target_shape}; "
@@ -92,15 +88,5 @@ def _pairs(prediction: Any, target: Any, loss: str) -> Iterable[tuple[Value, Val
     return [(as_value(a), as_value(y, ops.INPUT, "y")) for a, y in zip(outputs, targets, strict=True)]
 
 
-def _flatten(x: Any, loss: str) -> tuple[list[Any], tuple[int, ...]]:
-    if isinstance(x, Value) or is_real(x):
-        return [x], ()
-    parts = [_flatten(item, loss) for item in listed(x, loss)]
-    if len({shape for _, shape in parts}) > 1:
-        raise ValueError(f"{loss} got rows of different lengths")
-    return [item for items, _ in parts for item in items], (len(parts), *parts[0][1])
-
-
 def _mean(terms: list[Value]) -> Value:
-    total: Value = ops.total(terms)
-    return total / len(terms) if len(terms) > 1 else total
+    return reduce(operator.add, terms) / len(terms) if len(terms) > 1 else terms[0]

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ..core.graph import NO_GRAD
+from ..core.numberlike import NO_GRAD
 from ..core.ops import PARAMETER
 from ..core.value import Value
 

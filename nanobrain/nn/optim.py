@@ -5,10 +5,11 @@ from array import array
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from ..core.graph import NO_GRAD
 from ..core.ieee import is_real, real
+from ..core.numberlike import NO_GRAD
 from ..core.ops import div, power, sqrt
-from ..core.value import Value, listed
+from ..core.sequences import listed
+from ..core.value import Value
 
 Update = Callable[..., tuple[Any, ...]]
 
@@ -20,7 +21,7 @@ class Optimizer:
         if hasattr(params, "parameters"):
             raise TypeError("an optimiser takes model.parameters(), not the model")
         self.params: list[Value] = list(listed(params, "an optimiser"))
-        if not all(isinstance(p, Value) and p._a is None for p in self.params):
+        if not all(isinstance(p, Value) and not p.inputs for p in self.params):
             raise TypeError("an optimiser takes leaf Values, such as model.parameters()")
         if len(set(self.params)) < len(self.params):
             raise ValueError("a parameter is listed twice, so it would take two steps; list each once")
@@ -70,12 +71,12 @@ class Optimizer:
         """The weights and each moment after the next step."""
         decays = self._decays()
         update = self._update(bool(decays), self.steps + 1.0, *self._settings())
-        columns = [[p._data for p in self.params], [float(p.grad) for p in self.params], *self.state]
+        columns = [[p.data for p in self.params], [float(p.grad) for p in self.params], *self.state]
         return list(zip(*map(update, *columns, *([decays] if decays else [])), strict=True))
 
     def _commit(self, weights: Sequence[float], *state: Sequence[float], steps: int = 1) -> None:
         for p, w in zip(self.params, weights, strict=True):
-            p._data = w
+            p.data = w
         self.state = [array("d", moment) for moment in state]
         self.steps += steps
 

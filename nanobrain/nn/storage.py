@@ -31,14 +31,14 @@ def save(model: Module, path: PathLike, *, optimizer: SGD | Adam | None = None) 
         raise TypeError(f"save(model, path) takes a Module first, got {type(model).__name__}")
     found, passed_over = search(model)
     for p in found:
-        if not math.isfinite(p._data):
-            raise ValueError(f"cannot save: the parameter {p.label or _name(*found[p])} is {p._data}")
+        if not math.isfinite(p.data):
+            raise ValueError(f"cannot save: the parameter {p.label or _name(*found[p])} is {p.data}")
     architecture = _describe(model)
     document = {
         "format": "nanobrain",
         "version": VERSION,
         "model": architecture,
-        "parameters": _group((place, p._data) for p, place in found.items()),
+        "parameters": _group((place, p.data) for p, place in found.items()),
     }
     if optimizer is not None:
         document["optimizer"] = _describe_optimizer(optimizer, found)
@@ -69,7 +69,7 @@ def load(path: PathLike, *, into: Module | None = None) -> Any:
         for problem, names in (("lacks", named.keys() - numbers), ("has the unknown", numbers.keys() - named)):
             _require(not names, f"it {problem} parameter {min(names, default='')} ({len(names)} such in all)")
     for name, p in named.items():
-        p._data = numbers[name]
+        p.data = numbers[name]
     return model
 
 

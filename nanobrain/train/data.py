@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..compiler.layout import Array
+from ..arguments import Array
 from ..core.ieee import is_real, real
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..check.nonfinite import first_fault
-from ..check.record import Record
+from ..explanation.nonfinite import first_fault
+from ..explanation.record import Record
 from .engines import Eager
 from .history import History
 

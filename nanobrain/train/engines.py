@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..arguments import Array
 from ..compiler.descent import Descent, Gradient
-from ..compiler.layout import Array
 from ..compiler.lower import Lowered
 from ..compiler.machine import Evaluator
 from ..compiler.shuffle import shuffle
 from ..compiler.tape import Step
-from ..core.graph import NO_GRAD
+from ..core.numberlike import NO_GRAD
 from ..core.value import Value
 from ..nn.optim import is_stock_optimizer
 from .task import Task
@@ -67,7 +67,7 @@ class Eager:
         return [loss], True
 
     def losses(self, X: Array, y: Array) -> Array:
-        return np.array([self.task.sample_loss(*sample)._data for sample in zip(X, y, strict=True)])
+        return np.array([self.task.sample_loss(*sample).data for sample in zip(X, y, strict=True)])
 
     def publish(self) -> None:
         """Bring the model and the optimiser up to date."""
@@ -85,7 +85,7 @@ class Eager:
         for row in rows:
             loss = self.task.sample_loss(self.task.X[row], self.task.y[row])
             (loss * (1 / len(rows))).backward()
-            total += loss._data
+            total += loss.data
         return total
 
     def _update(self) -> bool:
@@ -94,13 +94,13 @@ class Eager:
             if finite := all(map(math.isfinite, chain(*columns))):
                 self.optimizer._commit(*columns)
             return finite
-        before = [leaf._data for leaf in self.leaves]
+        before = [leaf.data for leaf in self.leaves]
         if not all(math.isfinite(leaf.grad) for leaf in self.leaves):
             return False
         self.optimizer.step()
-        if not (finite := all(math.isfinite(leaf._data) for leaf in self.leaves)):
+        if not (finite := all(math.isfinite(leaf.data) for leaf in self.leaves)):
             for leaf, data in zip(self.leaves, before, strict=True):
-                leaf._data = data
+                leaf.data = data
         return finite
 
 

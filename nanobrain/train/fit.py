@@ -5,13 +5,13 @@ import random
 from collections.abc import Callable
 from typing import Any
 
+from ..arguments import positive
 from ..compiler.machine import precision_of
 from ..compiler.shuffle import MASK
 from ..compiler.snapshot import Snapshot
 from ..compiler.trace import NotReplayable, collector_paused
-from ..core.graph import NO_GRAD
+from ..core.numberlike import NO_GRAD
 from ..core.value import Value
-from ..nn.layers import positive
 from ..nn.losses import mse
 from ..nn.optim import SGD, is_stock_optimizer
 from .choice import eager_seconds, fall_back, wants_compiling

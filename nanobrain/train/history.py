@@ -19,19 +19,9 @@ class History:
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the loss curves, on `ax` or on a new figure."""
-        if ax is None:
-            import matplotlib.pyplot as plt
+        from ..viz.plots import plot_losses
 
-            ax = plt.subplots(layout="constrained")[1]
-        for losses, label, colour in ((self.loss, "training", "#0072B2"), (self.val_loss, "validation", "#D55E00")):
-            if losses:
-                ax.plot(range(1, len(losses) + 1), losses, "-" if len(losses) > 1 else "o", label=label, color=colour)
-        both = self.loss + self.val_loss
-        ax.set(xlabel="epoch", ylabel="loss", yscale="log" if both and 0 < 10 * min(both) < max(both) else "linear")
-        ax.locator_params(axis="x", integer=True)
-        if self.val_loss:
-            ax.legend()
-        return ax
+        return plot_losses(self.loss, self.val_loss, ax)
 
     def __repr__(self) -> str:
         last = [f", {name}={v[-1]:.4g}" for name, v in (("loss", self.loss), ("val_loss", self.val_loss)) if v]

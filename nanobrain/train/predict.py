@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..compiler.layout import Array
+from ..arguments import Array
 from ..compiler.lower import Lowered
 from ..compiler.machine import Evaluator, precision_of
 from ..compiler.tape import Step
@@ -61,4 +61,4 @@ def _evaluator(traced: Trace, rows: Array) -> Evaluator:
 
 
 def _eagerly(model: Callable[[Any], Any], rows: Array) -> Array:
-    return np.array([[v._data for v in flatten(model(list(as_row(row))))[0]] for row in rows], rows.dtype)
+    return np.array([[v.data for v in flatten(model(list(as_row(row))))[0]] for row in rows], rows.dtype)

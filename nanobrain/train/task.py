@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..compiler.layout import Array
+from ..arguments import Array
 from ..compiler.trace import Trace, trace
+from ..core.calls import Range
 from ..core.graph import ancestors
 from ..core.ieee import is_real
 from ..core.ops import INPUT, PARAMETER
-from ..core.tracing import Range
 from ..core.value import Value, as_value
 from ..nn.layers import as_row, is_stock
 from ..nn.losses import binary_cross_entropy, cross_entropy, mse
@@ -53,7 +53,7 @@ class Task:
 
     def leaves(self) -> list[Value]:
         """The parameters that the loss was seen to use."""
-        return [v for v in ancestors(*self.trace.roots) if v.op is PARAMETER and v._serial < self.trace.start]
+        return [v for v in ancestors(*self.trace.roots) if v.op is PARAMETER and v.serial < self.trace.start]
 
     def uses_any(self, leaves: list[Value]) -> bool:
         """Whether the loss was seen to use one of these. The last is tried first: it usually settles it."""

@@ -1,1 +1,1 @@
-"""Pictures of graphs and models, and the backward pass as a page to step through."""
+"""Pictures of graphs and models, the backward pass as a page to step through, and plots."""

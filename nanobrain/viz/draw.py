@@ -1,8 +1,8 @@
 """`draw`: choose the picture that suits a Value or a model."""
 
-from ..check.record import Record
 from ..core.graph import depending_on
 from ..core.value import Value
+from ..explanation.record import Record
 from ..nn.layers import MLP, Layer, Neuron, neurons_by_layer
 from ..nn.module import Module
 from .graph import draw_nodes
@@ -33,7 +33,7 @@ def draw(
         if not isinstance(wrt, Value) or wrt not in record.values:
             raise ValueError("wrt must be one of the Values that the output was computed from")
         on_path = depending_on([wrt], record.inner)
-        nodes = [v for v in nodes if v in on_path]
+        nodes = [v for v in nodes if v.serial in on_path]
     if len(nodes) > MOST_UNGROUPED and can_group(owner := find_units(nodes)):
         return Picture(Grouped(record, nodes, owner, direction).graph.source)
     return Picture(draw_nodes(record, nodes, direction))

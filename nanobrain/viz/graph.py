@@ -6,12 +6,12 @@ from collections.abc import Collection, Sequence
 from textwrap import wrap
 from typing import Any
 
-from ..check.nonfinite import Fault, first_fault
-from ..check.record import Edge, Record, number
-from ..check.route import is_number
 from ..core import ops
 from ..core.value import Value
-from . import style
+from ..explanation.nonfinite import Fault, first_fault
+from ..explanation.record import Edge, Record, number
+from ..explanation.route import is_number
+from . import palette, style
 from .style import Pen, escape, gradient_of
 
 MOST_NODES, MOST_EDGES = 60, 200  # a larger graph is summarised
@@ -72,7 +72,7 @@ def node_box(record: Record, v: Value, pen: Pen, at_fault: bool, heading: str = 
     heading, value, g = heading or usual, number(record.values[v]), gradient_of(v)
     rows = [("value", value), ("grad", style.gradient_text(g))]
     if at_fault:
-        return style.box(f"{heading}<BR/><B>first nan or inf</B>", rows, kind, style.FAULT, 5)
+        return style.box(f"{heading}<BR/><B>first nan or inf</B>", rows, kind, palette.FAULT, 5)
     if is_number(v):
         return style.box(value, [], kind)
     return style.box(heading, rows, kind, style.colour(g), round(0.6 * pen.width(g) + 0.3))
@@ -97,7 +97,7 @@ def census_box(nodes: Collection[Value]) -> str:
     counts = Counter(v.op.name for v in nodes).most_common()
     rows = [(escape(name), f"{n:,}") for name, n in counts[:5]]
     rows += [("other", f"{sum(n for _, n in counts[5:]):,}")] * (len(counts) > 5)
-    return style.box(f"<I>{len(nodes):,} more nodes</I>", rows, "constant", style.GREY)
+    return style.box(f"<I>{len(nodes):,} more nodes</I>", rows, "constant", palette.GREY)
 
 
 def _nearest(root: Value, allowed: set[Value], culprit: Value | None) -> list[Value]:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..check.record import Record
-from ..core import ops
+from ..core import ops, wide
 from ..core.value import Value
-from . import style
+from ..explanation.record import Record
+from . import palette, style
 from .graph import add_edge, census_box, fault_caption, fault_in, flow, node_box
 from .style import Pen, gradient_of
 
@@ -27,28 +27,32 @@ class Unit:
 
 def find_units(nodes: Sequence[Value]) -> dict[Value, Unit]:
     """The neuron that each node and parameter belongs to, if it belongs to one."""
-    units: dict[tuple[Any, ...], Unit] = {}
+    units: dict[Value, Unit] = {}  # by first weight
     owner: dict[Value, Unit] = {}
     depth: dict[Value, int] = {}  # how many neurons lie in a row behind an inner node
-    unit, pending = None, list[Value]()
-    for node in (v for v in nodes if v._a is not None):
-        place, inputs = getattr(node, "_neuron", None), node.inputs
-        if place and node.op is ops.dot:
-            half = len(inputs) // 2
-            depth[node] = 1 + max(map(depth.__getitem__, depth.keys() & inputs[half:]), default=0)
-            unit, pending = units.setdefault((place, inputs[0]), Unit(depth[node], node)), []
-            if not unit.dots:
-                owner.update(dict.fromkeys(inputs[:half], unit))
-            unit.dots.append(node)
-            owner[node] = unit
-            continue
-        depth[node] = max(depth.get(v, 0) for v in inputs)
-        pending += [node, *(v for v in inputs if v._a is None and v.op is not ops.INPUT)]
-        if place and unit:  # z or a: whatever was made since the dot belongs to this neuron
-            owner.update(dict.fromkeys(pending, unit))
-            pending = []
+    latest: list[Value] = []  # the nodes of the latest use of a neuron, until its activation has been found
+    for node in (v for v in nodes if v.inputs):
+        inputs = node.inputs
+        depth[node] = max(map(depth.__getitem__, depth.keys() & inputs), default=0)
+        if node.op is wide.dot and not any(w.inputs for w in wide.halves(inputs)[0]):
+            latest = [node]
+        elif latest and all(v in latest if v.inputs else v.op is not ops.INPUT for v in inputs):
+            latest.append(node)
+            is_z = len(latest) == 2
+            if not node.label or (node is nodes[-1] and node.label[0] not in "za"):
+                latest = [] if is_z else latest
+                continue
+            if is_z:
+                depth[node] += 1
+                unit = units.setdefault(latest[0].inputs[0], Unit(depth[node], node))
+                unit.dots.append(latest[0])
+            owner.update((v, unit) for made in latest[1:] for v in (made, *made.inputs))
             if len(unit.dots) == 1:
+                owner.update(dict.fromkeys(wide.halves(latest[0].inputs)[0], unit))
                 unit.output = node
+            latest = latest if is_z else []
+        else:
+            latest = []
     return owner
 
 
@@ -74,8 +78,8 @@ class Grouped:
 
         fed = set().union(*(_xs(dot) for unit in self.units for dot in unit.dots))
         first = set().union(*(_xs(unit.dots[0]) for unit in self.units))
-        inputs = [v for v in nodes if v._a is None and v in first and v not in owner]
-        loose = [v for v in nodes if v not in owner and (v._a is not None or v not in fed)]
+        inputs = [v for v in nodes if not v.inputs and v in first and v not in owner]
+        loose = [v for v in nodes if v not in owner and (v.inputs or v not in fed)]
         shown = [v for v in loose if len(loose) <= MOST_LOOSE_NODES or v is record.root or v is self.culprit]
         self.pen = Pen(map(gradient_of, [*shown, *inputs, *(unit.output for unit in self.units)]))
 
@@ -105,7 +109,7 @@ class Grouped:
                 self.ids[member] = f"layer{layer}:n{i}"
                 cells.append(f'<TD PORT="n{i}">{self._box(member)[1:-1]}</TD>')
         rows = "<TR>" + ("</TR><TR>" if self._upright else "").join(cells) + "</TR>"
-        frame = f'STYLE="ROUNDED" COLOR="{style.FAINT}" CELLBORDER="0" CELLPADDING="0" CELLSPACING="6"'
+        frame = f'STYLE="ROUNDED" COLOR="{palette.FAINT}" CELLBORDER="0" CELLPADDING="0" CELLSPACING="6"'
         self.graph.node(f"layer{layer}", f"<<TABLE {frame}>{rows}</TABLE>>")
 
     def _box(self, member: Value | Unit) -> str:

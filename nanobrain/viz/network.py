@@ -2,10 +2,11 @@
 
 from itertools import pairwise
 
-from ..check.record import number
 from ..core.value import Value
-from ..nn.layers import Neuron, subscript
-from . import style
+from ..explanation.record import number
+from ..labels import subscript
+from ..nn.layers import Neuron
+from . import palette, style
 from .style import Pen, escape, gradient_of
 
 MOST_LABELLED_EDGES = 16  # between two layers; with more, the numbers would overlap
@@ -17,7 +18,7 @@ def draw_network(grid: list[list[Neuron]], edges: str, direction: str) -> str:
         raise ValueError(f'edges must be "weights" or "gradients", got {edges!r}')
 
     def quantity(p: Value) -> float | None:
-        return p._data if edges == "weights" else gradient_of(p)
+        return p.data if edges == "weights" else gradient_of(p)
 
     def text(p: Value) -> str:
         x = quantity(p)
@@ -50,19 +51,19 @@ def draw_network(grid: list[list[Neuron]], edges: str, direction: str) -> str:
     gap = (1.0 if upright else 2.9) if any(a * b <= MOST_LABELLED_EDGES for a, b in pairwise(widths)) else 0.8
     offsets = [{j: (k - (len(shown) - 1) / 2) * gap for k, j in enumerate(shown)} for shown in visible]
     top = min(min(column.values()) for column in offsets) - (0.65 if upright else 1.0)
-    circle = {"shape": "circle", "style": "filled", "width": "0.66", "fixedsize": "true", "color": style.GREY}
+    circle = {"shape": "circle", "style": "filled", "width": "0.66", "fixedsize": "true", "color": palette.GREY}
     for layer, width in enumerate(widths):
         heading = _heading(layer, grid[layer - 1]) if layer else style.counted(width, "input")
         graph.node(f"title{layer}", f"<{heading}>", pos=place(layer, top))
         for j, offset in offsets[layer].items():
             name, pos = f"n{layer}_{j}", place(layer, offset)
             if j is None:
-                graph.node(name, f"{width - len(visible[layer]) + 1:,} more", pos=pos, fontcolor=style.GREY)
+                graph.node(name, f"{width - len(visible[layer]) + 1:,} more", pos=pos, fontcolor=palette.GREY)
             elif layer:
                 bias = text(grid[layer - 1][j].b)
-                graph.node(name, bias, pos=pos, fillcolor=style.FILLS["parameter"], fontsize="9.5", **circle)
+                graph.node(name, bias, pos=pos, fillcolor=palette.FILLS["parameter"], fontsize="9.5", **circle)
             else:
-                graph.node(name, f"x{subscript(j + 1)}", pos=pos, fillcolor=style.FILLS["input"], **circle)
+                graph.node(name, f"x{subscript(j + 1)}", pos=pos, fillcolor=palette.FILLS["input"], **circle)
 
     pen = Pen(quantity(w) for *_, w in wires)
     for layer, i, j, w in wires:

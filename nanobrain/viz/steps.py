@@ -5,10 +5,11 @@ import json
 from importlib.resources import files
 from typing import NamedTuple
 
-from ..check import notation
-from ..check.record import Record, number
-from ..check.route import is_number
+from ..core.graph import forward_args
 from ..core.value import Value
+from ..explanation import notation
+from ..explanation.record import Record, number
+from ..explanation.route import is_number
 from ..files import PathLike, write_atomically
 from . import style
 from .graph import title
@@ -69,10 +70,12 @@ class Steps:
                 notation.figure(record.values[v]) if is_number(v) else notation.name(record.name(v))
                 for v in node.inputs
             ]
-            stages = [notation.write(node.op, args).text for args in (names, [*map(notation.figure, node._args)])]
-            caption = " = ".join([record.name(node), *dict.fromkeys([*stages, number(node._out)])])
+            stages = [
+                notation.write(node.op, args).text for args in (names, [*map(notation.figure, forward_args(node))])
+            ]
+            caption = " = ".join([record.name(node), *dict.fromkeys([*stages, number(record.values[node])])])
             lit = tuple(i for i, edge in enumerate(self._edges) if edge.node is node)
-            frames.append(Frame("forward", caption, node, node._out, lit))
+            frames.append(Frame("forward", caption, node, record.values[node], lit))
         return frames
 
     def _backward(self) -> list[Frame]:

@@ -1,4 +1,4 @@
-"""The look that all pictures share. Colours are Okabe and Ito's, which stay apart under colour blindness."""
+"""The look that all Graphviz pictures share."""
 
 import html
 import math
@@ -7,13 +7,12 @@ from typing import Any, TypeVar
 
 import graphviz
 
-from ..check.notation import printable
-from ..check.record import number
-from ..core.graph import NO_GRAD
+from ..core.numberlike import NO_GRAD
 from ..core.value import Value
+from ..explanation.notation import printable
+from ..explanation.record import number
+from .palette import FAINT, FAULT, FILLS, GREY, INK, NEGATIVE, POSITIVE
 
-POSITIVE, NEGATIVE, FAULT, GREY, FAINT, INK = "#0072B2", "#D55E00", "#CC79A7", "#6B6B6B", "#B5B5B5", "#222222"
-FILLS = {"parameter": "#FBF3C4", "input": "#D5F0E6", "constant": "#FFFFFF", "inner": "#F3F3F3"}
 WIDEST_LAYER = 8
 T = TypeVar("T")
 

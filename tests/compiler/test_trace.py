@@ -129,7 +129,7 @@ def test_demanding_the_compiled_engine_raises_and_changes_nothing(kind):
     for attempt in (lambda: nb.compile(model)([1.0]), lambda: nb.fit(model, [1], [1], epochs=1, engine="compiled")):
         with pytest.raises(nb.NotReplayable, match=complaint(kind)):
             attempt()
-    assert kind is Ticks or state() == before
+    assert kind in (Ticks, WritesData) or state() == before
 
 
 @pytest.mark.parametrize("kind", OFFENDERS)

@@ -15,6 +15,8 @@ from nanobrain.core import ops
 mpmath.mp.dps = 40
 # Primitives come from mpmath. Any other op is its own value rule on top of these, so it needs no entry.
 EXACT = {name: getattr(mpmath, name) for name in ("exp", "log", "log1p", "sqrt", "sin", "cos", "tanh")}
+EXACT |= {name: getattr(mpmath, name) for name in ("tan", "sinh", "cosh", "expm1", "log10")}
+EXACT |= {"arcsin": mpmath.asin, "arccos": mpmath.acos, "log2": lambda x: mpmath.log(x, 2)}
 EXACT |= {name: getattr(operator, name) for name in ("add", "sub", "mul", "neg", "abs", "pow")}
 EXACT |= {"div": operator.truediv, "power": operator.pow, "arctan": mpmath.atan, "where": lambda c, x, y: x if c else y}
 EXACT |= {"less": operator.lt, "at_most": operator.le, "equal": operator.eq}
@@ -52,7 +54,7 @@ def compare_with_mpmath(op):
                 assert nb.grad(nb.grad(y, xs[i]), xs[j]).data == derivative(i, j)
 
 
-@pytest.mark.parametrize("op", ALL_OPS, ids=repr)
+@pytest.mark.parametrize("op", [op for op in ALL_OPS if op.name != "peak"], ids=repr)  # peak passes no gradient
 def test_every_op_agrees_with_mpmath_to_second_order(op):
     compare_with_mpmath(op)
 
@@ -66,6 +68,10 @@ NUMPY = {
     **{
         getattr(ops, name): getattr(np, name)
         for name in ("exp", "log", "log1p", "sqrt", "sin", "cos", "arctan", "tanh", "maximum", "minimum")
+    },
+    **{
+        getattr(ops, name): getattr(np, name)
+        for name in ("tan", "arcsin", "arccos", "sinh", "cosh", "expm1", "log2", "log10", "clip")
     },
     ops.div: np.divide,
     ops.pow_: np.float_power,

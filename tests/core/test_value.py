@@ -122,13 +122,13 @@ def test_a_graph_has_no_cycles_for_the_collector():
     assert gc.collect() == 0
 
 
-def test_importing_loads_only_the_standard_library():
+def test_importing_loads_no_heavy_library():
     script = (
         "import sys; before = set(sys.modules); import nanobrain as nb\n"
         "nb.mse(nb.MLP(1, [2, 1])([1]), 0).backward(); nb.explain, nb.save\n"
-        "print({m.split('.')[0] for m in set(sys.modules) - before} - sys.stdlib_module_names)"
+        "print(sorted({m.split('.')[0] for m in set(sys.modules) - before} - sys.stdlib_module_names))"
     )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "{'nanobrain'}"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "['lazy_loader', 'nanobrain']"
 
 
 def test_a_copy_never_swaps_an_op_for_its_namesake():

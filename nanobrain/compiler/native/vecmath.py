@@ -35,6 +35,12 @@ def exp(x: Vec) -> Vec:
     return rest.times_plus(scale, scale) * _two_to(k - half)
 
 
+def expm1(x: Vec) -> Vec:
+    k, rest = _exp_parts(_clamp(x, 40.0))
+    scale = _two_to(k)
+    return (x > 39.0).choose(exp(x), x.equals(0.0).choose(x, rest.times_plus(scale, scale - 1.0)))
+
+
 def tanh(x: Vec) -> Vec:
     size = abs(x)
     k, rest = _exp_parts((size > 20.0).choose(40.0, size + size))
@@ -137,6 +143,14 @@ PRIMITIVES: dict[Op, Callable[..., Vec]] = {
     ops.sqrt: lambda x: x.call("sqrt"),
     ops.arctan: lambda x: x.call("atan"),
     **dict.fromkeys([ops.pow_, ops.power], lambda x, y: x.call("pow", y)),
+    ops.tan: lambda x: _wave("sin", 0, x) / _wave("cos", 1, x),
+    ops.arcsin: lambda x: x.call("asin"),
+    ops.arccos: lambda x: x.call("acos"),
+    ops.sinh: lambda x: x.call("sinh"),
+    ops.cosh: lambda x: x.call("cosh"),
+    ops.expm1: expm1,
+    ops.log2: lambda x: log(x) * (1 / math.log(2)),
+    ops.log10: lambda x: log(x) * (1 / math.log(10)),
     ops.exp: exp,
     ops.tanh: tanh,
     ops.log: log,

@@ -1,21 +1,19 @@
-"""Plots of a model. Each draws on the `Axes` that it is given, or on a new figure, and returns the `Axes`."""
+"""Plots. Each draws on the `Axes` that it is given, or on a new figure, and returns the `Axes`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 
-from .core.graph import NO_GRAD
-from .nn.layers import MLP, Layer, Neuron, neurons_by_layer
-from .train.data import as_table
-from .train.predict import predict
+from ..core.numberlike import NO_GRAD
+from ..nn.layers import MLP, Layer, Neuron, neurons_by_layer
+from ..train.data import as_table
+from ..train.predict import predict
+from . import palette
 
-# Okabe and Ito's colours. The markers differ too, so that classes stay apart in print.
-COLOURS = ["#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#F0E442", "#000000"]
-MARKERS = "os^Dv<>PX*h"
+MARKERS = "os^Dv<>PX*h"  # so that classes stay apart in print too
 GRID = 200
 
 
@@ -28,17 +26,17 @@ def plot_boundary(model: Callable[[Any], Any], X: Any, y: Any, ax: Axes | None =
     points, classes = table.numbers, np.unique(labels)
     if points.shape[1] != 2 or len(labels) != len(points):
         raise ValueError(f"plot_boundary needs X of shape (n, 2) and n labels; got {points.shape} and {len(labels)}")
-    if len(classes) > len(COLOURS) * 2:
+    if len(classes) > len(palette.CLASSES) * 2:
         raise ValueError(
-            f"y has {len(classes)} different values; plot_boundary is for up to {len(COLOURS) * 2} classes"
+            f"y has {len(classes)} different values; plot_boundary is for up to {len(palette.CLASSES) * 2} classes"
         )
     margin = 0.15 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1.0)
     xs, ys = np.meshgrid(*np.linspace(points.min(axis=0) - margin, points.max(axis=0) + margin, GRID).T)
     outputs = predict(model, np.column_stack([xs.ravel(), ys.ravel()]))
     numeric = classes.dtype.kind in "biuf"
 
-    ax = ax or plt.subplots(layout="constrained")[1]
-    colours, numbers = COLOURS * 2, list(range(len(classes)))
+    ax = ax or _new_axes()
+    colours, numbers = palette.CLASSES * 2, list(range(len(classes)))
     if outputs.ndim == 1:
         if len(classes) > 2:
             raise ValueError(f"the model has one output, which cannot tell {len(classes)} classes apart")
@@ -86,10 +84,30 @@ def plot_gradients(model: Neuron | Layer | MLP, ax: Axes | None = None) -> Axes:
     if all(g is NO_GRAD for layer in layers for g in layer):
         raise ValueError("there are no gradients yet: call backward() on a loss, or fit, first")
     sizes, places = [np.abs(layer) for layer in layers], range(1, len(layers) + 1)
-    ax = ax or plt.subplots(layout="constrained")[1]
-    ax.plot(places, [size.max() for size in sizes], "^--", color=COLOURS[0], label="largest")
-    ax.plot(places, [size.mean() for size in sizes], "o-", color=COLOURS[1], label="mean")
+    ax = ax or _new_axes()
+    ax.plot(places, [size.max() for size in sizes], "^--", color=palette.ORANGE, label="largest")
+    ax.plot(places, [size.mean() for size in sizes], "o-", color=palette.BLUE, label="mean")
     ax.set(xlabel="layer", ylabel="|dL/dw|", yscale="log" if any(size.any() for size in sizes) else "linear")
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     ax.legend()
     return ax
+
+
+def plot_losses(training: Sequence[float], validation: Sequence[float], ax: Axes | None = None) -> Axes:
+    """The loss at each epoch."""
+    ax = ax or _new_axes()
+    for losses, label, colour in ((training, "training", palette.BLUE), (validation, "validation", palette.ORANGE)):
+        if losses:
+            ax.plot(range(1, len(losses) + 1), losses, "-" if len(losses) > 1 else "o", label=label, color=colour)
+    both = [*training, *validation]
+    ax.set(xlabel="epoch", ylabel="loss", yscale="log" if both and 0 < 10 * min(both) < max(both) else "linear")
+    ax.locator_params(axis="x", integer=True)
+    if validation:
+        ax.legend()
+    return ax
+
+
+def _new_axes() -> Axes:
+    import matplotlib.pyplot as plt  # which picks a window system, so it waits until it is needed
+
+    return plt.subplots(layout="constrained")[1]

@@ -9,16 +9,17 @@ from threading import get_ident
 from typing import Any
 from weakref import WeakValueDictionary
 
-from .core.graph import NO_GRAD, by_age
-from .core.op import OPS, Op
-from .core.value import Value, _node
+from .graph import by_age, forward_args
+from .numberlike import NO_GRAD
+from .op import OPS, Op
+from .value import Value, computed
 
 
 class _Queue(list[Value]):
     """Ancestors awaiting their turn. The copier's memo keeps this list alive until the copy is over."""
 
 
-_queued: WeakValueDictionary[tuple[int, Value], _Queue] = WeakValueDictionary()
+_queued: WeakValueDictionary[tuple[int, int], _Queue] = WeakValueDictionary()  # by thread and serial
 
 
 def _reduce_value(node: Value) -> tuple[Any, ...]:
@@ -26,21 +27,19 @@ def _reduce_value(node: Value) -> tuple[Any, ...]:
     stack = list(node.inputs)
     while stack:
         v = stack.pop()
-        if (thread, v) not in _queued:
-            _queued[thread, v] = queue
+        if (thread, v.serial) not in _queued:
+            _queued[thread, v.serial] = queue
             queue.append(v)
             stack += v.inputs
     queue.sort(key=by_age)
-    later = (node._data, node.label, None if node.grad is NO_GRAD else node.grad, getattr(node, "_neuron", None))
-    origin = (queue or None, node._a, node._x, node._b, node._y) if node.inputs else ()
-    return _rebuild, (*later, node.op, node._out, *origin)
+    grad = None if node.grad is NO_GRAD else node.grad
+    origin = (node.op, node.data, node.inputs, node.local_grads, forward_args(node))
+    return _rebuild, (queue or None, node.label, grad, *origin), vars(node) or None
 
 
-def _rebuild(data: float, label: str, grad: float | None, neuron: Any, op: Op, out: float, *origin: Any) -> Value:
-    node = _node(op, out, *origin[1:])
-    node._data, node.label, node.grad = data, label, NO_GRAD if grad is None else grad
-    if neuron:
-        node._neuron = neuron
+def _rebuild(queue: Any, label: str, grad: float | None, *origin: Any) -> Value:
+    node = computed(*origin)
+    node.label, node.grad = label, NO_GRAD if grad is None else grad
     return node
 
 

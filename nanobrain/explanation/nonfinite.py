@@ -4,6 +4,7 @@ import sys
 from typing import NamedTuple
 
 from ..core import ops
+from ..core.graph import forward_args
 from ..core.value import Value
 from .record import Record, number
 
@@ -33,7 +34,7 @@ def first_fault(record: Record, limit: float = sys.float_info.max) -> Fault | No
     for node in reversed(record.inner):
         if node in live:
             inputs = node.inputs
-            live.update((inputs[0], inputs[1 if node._args[0] else 2]) if node.op is ops.select else inputs)
+            live.update((inputs[0], inputs[1 if forward_args(node)[0] else 2]) if node.op is ops.select else inputs)
     for node in record.nodes:
         # A plain number, such as the inf in `x < inf`, is at fault only through a node that it spoils.
         suspect = node in live and (node.op is not ops.CONSTANT or node is record.root)
@@ -54,7 +55,7 @@ def first_fault(record: Record, limit: float = sys.float_info.max) -> Fault | No
 
 def _call(record: Record, node: Value) -> str:
     """Such as `log(x = −1)`. Of a wide op's operands, the largest."""
-    operands = list(zip(node.inputs, node._args, strict=True))
+    operands = list(zip(node.inputs, forward_args(node), strict=True))
     shown = operands if len(operands) <= 4 else sorted(operands, key=lambda pair: -abs(pair[1]))[:4]
     texts = [name if (name := record.name(v)) == number(x) else f"{name} = {number(x)}" for v, x in shown]
     return f"{node.op}({', '.join(texts + ['…'] * (len(shown) < len(operands)))})"

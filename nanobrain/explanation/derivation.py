@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import chain, count
 from typing import NamedTuple
 
-from ..core import ops
+from ..core import wide
 from ..core.graph import by_age
 from ..core.value import Value
 from . import notation
@@ -162,7 +162,7 @@ class _Writer:
 
     def _spelled_out(self, node: Value, depth: int) -> Term:
         inputs = node.inputs
-        length = len(inputs) // 2 if node.op is ops.dot else len(inputs)
+        length = len(inputs) // 2 if node.op is wide.dot else len(inputs)
         hidden = range(2, length - 1) if length > notation.MOST_TERMS else ()
         args = [notation.DOTS if i % length in hidden else self._operand(v, depth) for i, v in enumerate(inputs)]
         return notation.write(node.op, args)
@@ -186,7 +186,7 @@ class _Writer:
         def write(v: Value) -> Term:
             if v in meanings:
                 return self._operand(meanings[v], depth=1)
-            return notation.write(v.op, [*map(write, v.inputs)]) if v.inputs else figure(v._data)
+            return notation.write(v.op, [*map(write, v.inputs)]) if v.inputs else figure(v.data)
 
         return write(slope) if is_small(slope) else None
 

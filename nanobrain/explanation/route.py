@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from ..core import ops
+from ..core.graph import forward_args
 from ..core.value import Value
 from .record import SQUASHERS, Edge, Record
 
@@ -36,8 +37,8 @@ class Route:
     def rule(self, node: Value) -> Rule:
         if node not in self._rules:
             operands = (node, *node.inputs)
-            stand_ins = [Value(x) for x in (node._out, *node._args)]
-            args = [s._data if is_number(v) else s for s, v in zip(stand_ins, operands, strict=True)]
+            stand_ins = [Value(x) for x in (self.record.values[node], *forward_args(node))]
+            args = [s.data if is_number(v) else s for s, v in zip(stand_ins, operands, strict=True)]
             try:
                 slopes = list(node.op.partials(*args))
             except TypeError:  # it calls `math`

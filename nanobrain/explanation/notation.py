@@ -5,8 +5,9 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..core import ops
+from ..core import ops, wide
 from ..core.op import Op
+from ..labels import DIGITS, HIGH, LOW, superscript
 from .record import number
 
 COMPARISON, SUM, PRODUCT, POWER, ATOM = range(5)  # how tightly a term holds together
@@ -25,8 +26,7 @@ class Term(NamedTuple):
 
 ONE, ZERO, DOTS = Term("1", "1"), Term("0", "0"), Term("…", r"\dots")
 _COMPARISONS = {"<": "{<}", "≤": r"\le", ">": "{>}", "≥": r"\ge", "=": "=", "≠": r"\ne"}
-_DIGITS, _LOW, _HIGH = "0123456789", "₀₁₂₃₄₅₆₇₈₉", "⁰¹²³⁴⁵⁶⁷⁸⁹"
-_PLAIN = str.maketrans(_LOW + _HIGH + "⁽⁾", _DIGITS * 2 + "()")
+_PLAIN = str.maketrans(LOW + HIGH + "⁽⁾", DIGITS * 2 + "()")
 # These forms mean the same to LaTeX, MathJax and KaTeX, which disagree about escapes inside \text.
 _SPECIAL = {"\\": r"\backslash ", "^": r"\hat{\ }", "~": r"{\sim}", " ": r"\ "}
 _SPECIAL |= {c: "\\" + c for c in "{}$&%#_"} | {c: f"{{{c}}}" for c in "<>|"}
@@ -44,7 +44,7 @@ def figure(x: float) -> Term:
 
 def name(label: str) -> Term:
     """A name. One letter with small digits is typeset as mathematics; anything else stays as typed."""
-    if match := re.fullmatch(f"([A-Za-zα-ω])([{_LOW}][{_LOW},]*)?(⁽[{_HIGH}]+⁾)?", label):
+    if match := re.fullmatch(f"([A-Za-zα-ω])([{LOW}][{LOW},]*)?(⁽[{HIGH}]+⁾)?", label):
         letter, low, high = (part.translate(_PLAIN) for part in match.groups(""))
         letter = letter if letter.isascii() else prose(letter)
         return Term(label, letter + (low and f"_{{{low}}}") + (high and f"^{{{high}}}"))
@@ -55,14 +55,14 @@ def prose(text: str) -> str:
     """Any text, for use inside a LaTeX formula."""
     lines = []
     for line in printable(text).split("\n"):
-        pieces = re.findall(f"[{_LOW}]+|[{_HIGH}⁽⁾]+|[^{re.escape(''.join(_SPECIAL))}{_LOW}{_HIGH}⁽⁾]+|.", line)
+        pieces = re.findall(f"[{LOW}]+|[{HIGH}⁽⁾]+|[^{re.escape(''.join(_SPECIAL))}{LOW}{HIGH}⁽⁾]+|.", line)
         lines.append("".join(_SPECIAL.get(piece) or _run(piece) for piece in pieces))
     return lines[0] if len(lines) == 1 else r"\begin{array}{l}" + r"\\{}".join(lines) + r"\end{array}"
 
 
 def _run(piece: str) -> str:
-    if piece[0] in _LOW + _HIGH + "⁽⁾":
-        return f"{{}}{'_' if piece[0] in _LOW else '^'}{{{piece.translate(_PLAIN)}}}"
+    if piece[0] in LOW + HIGH + "⁽⁾":
+        return f"{{}}{'_' if piece[0] in LOW else '^'}{{{piece.translate(_PLAIN)}}}"
     return rf"\text{{{piece.replace('−', '-').replace('--', '-{}-')}}}"
 
 
@@ -96,7 +96,7 @@ def total(terms: Sequence[Term]) -> Term:
 def write(op: Op, args: Sequence[Term]) -> Term:
     """op(*args), by the op's symbol: an operator if it is one, otherwise a function's name."""
     symbol, a, b = op.symbol, args[0], args[-1]
-    if op is ops.dot:
+    if op is wide.dot:
         pairs = list(zip(args, args[len(args) // 2 :], strict=False))
         return total(_shortened([_times(w, x) for w, x in pairs]))
     if op is ops.abs_:
@@ -128,7 +128,7 @@ def _times(a: Term, b: Term) -> Term:
     if ONE in (a, b):
         return b if a == ONE else a
     left, right = a.within(PRODUCT), b.within(PRODUCT)
-    gap = b.binding < PRODUCT and b.text[0] != "−" and (len(a.text) == 1 or a.text[-1] in _DIGITS + _LOW + "⁾")
+    gap = b.binding < PRODUCT and b.text[0] != "−" and (len(a.text) == 1 or a.text[-1] in DIGITS + LOW + "⁾")
     return join([left, right], "" if gap else "·", " " if gap else r" \cdot ", PRODUCT)
 
 
@@ -136,7 +136,7 @@ def _raised(base: Term, exponent: Term) -> Term:
     if exponent in (ZERO, ONE):
         return ONE if exponent == ZERO else base
     base = (base._replace(binding=POWER) if base.text[-1] == "⁾" else base).within(ATOM)
-    small = exponent.text.translate(str.maketrans(_DIGITS, _HIGH))
+    small = superscript(exponent.text)
     text = small if exponent.text.isdecimal() else f"^{exponent.within(ATOM).text}"
     return Term(base.text + text, f"{{{base.latex}}}^{{{exponent.latex}}}", POWER)
 

@@ -6,9 +6,9 @@ from itertools import chain, count
 from typing import Any, NamedTuple
 
 from ..core import ops
-from ..core.graph import ancestors
+from ..core.graph import ancestors, forward_args, forward_result, reverse_sweep
 from ..core.value import Value
-from ..nn.layers import subscript
+from ..labels import subscript
 
 SQUASHERS = (ops.sigmoid, ops.tanh, ops.relu, ops.leaky, ops.softplus)
 
@@ -29,38 +29,39 @@ class Record:
         if not isinstance(root, Value):
             raise TypeError(f"{caller} takes one Value, such as a loss; got {type(root).__name__}")
         self.root, self.nodes = root, ancestors(root)
-        self.inner = [node for node in self.nodes if node._a is not None]
-        self.values: dict[Value, float] = {root: root._out if self.inner else root._data}
+        self.inner = [node for node in self.nodes if node.inputs]
+        self.values: dict[Value, float] = {root: forward_result(root)}
         for node in self.inner:
-            self.values.update(zip(node.inputs, node._args, strict=True))
+            self.values.update(zip(node.inputs, forward_args(node), strict=True))
         self.caller = caller
         self._counts = {"u": count(1), "v": count(1)}
 
     def require_one_value_each(self) -> None:
         for node in self.inner:
             now = tuple(map(self.values.__getitem__, node.inputs))
-            if now != node._args and (str(now) != str(node._args)):  # nan is no change from nan
-                v = next(v for v, a, b in zip(node.inputs, now, node._args, strict=True) if str(a) != str(b))
+            if now != forward_args(node) and (str(now) != str(forward_args(node))):  # nan is no change from nan
+                v = next(v for v, a, b in zip(node.inputs, now, forward_args(node), strict=True) if str(a) != str(b))
                 raise ValueError(
                     f"{self.name(v)} was changed in the middle of the forward pass, so {self.caller} has no "
                     "single value to show for it. Run the forward pass again."
                 )
 
     def edges(self, node: Value) -> list[Edge]:
-        slopes = node.op.partials(node._out, *node._args)
+        slopes = node.local_grads
         return [Edge(node, i, v, float(s)) for i, (v, s) in enumerate(zip(node.inputs, slopes, strict=True))]
 
     def backward(self) -> Iterator[tuple[Edge, float, float]]:
         """Each edge in the order of `backward()`, with the gradient above it and the new one below it."""
-        grads = {self.root: 1.0}
+        so_far: dict[Value, float] = {}
         for node in reversed(self.inner):
             for edge in self.edges(node):
-                grads[edge.source] = grads.get(edge.source, 0.0) + ops.chain(grads[node], edge.slope)
-                yield edge, grads[node], grads[edge.source]
+                so_far[edge.source] = so_far.get(edge.source, 0.0) + ops.chain(self.grads[node], edge.slope)
+                yield edge, self.grads[node], so_far[edge.source]
 
     @cached_property
     def grads(self) -> dict[Value, float]:
-        return {self.root: 1.0} | {edge.source: total for edge, _, total in self.backward()}
+        grads = reverse_sweep(self.root, self.nodes, lambda v: zip(v.inputs, map(float, v.local_grads), strict=True))
+        return {v: grads[v.serial] for v in self.nodes}
 
     def name(self, v: Value, preferred: str = "") -> str:
         """The node's label, told apart from others like it, or else a name that is made up on first use."""

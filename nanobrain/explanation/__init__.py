@@ -1,0 +1,1 @@
+"""The chain rule in words and symbols, and the first nan."""
