@@ -1,7 +1,6 @@
 from .check.closed_form import check_closed_form as check_closed_form
 from .check.gradcheck import gradcheck as gradcheck
 from .compiler.function import compile as compile
-from .compiler.trace import NotReplayable as NotReplayable
 from .core.functions import dot as dot
 from .core.functions import grad as grad
 from .core.functions import leaky_relu as leaky_relu
@@ -48,6 +47,7 @@ from .nn.storage import LoadError as LoadError
 from .nn.storage import load as load
 from .nn.storage import load_optimizer as load_optimizer
 from .nn.storage import save as save
+from .tracing.obstacle import NotReplayable as NotReplayable
 from .train.choice import EagerWarning as EagerWarning
 from .train.divergence import DivergenceError as DivergenceError
 from .train.fit import fit as fit

@@ -19,14 +19,15 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from .arguments import Array, positive
+from .core.graph import assign, numbers_of
 from .core.value import Value
 from .core.wide import total
 from .nn.layers import MLP, neurons_by_layer
 from .nn.losses import bce_of_logit, cross_entropy
 from .nn.optim import SGD, Adam
-from .train.fit import Training
+from .train.fit import fit
+from .train.history import History
 from .train.predict import predict
-from .train.task import Task
 
 _ACTIVATIONS = {"identity": "linear", "logistic": "sigmoid", "tanh": "tanh", "relu": "relu"}
 _COUNT = Interval(Integral, 1, None, closed="left")
@@ -98,7 +99,7 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
             if len(held_X) < 2:
                 raise ValueError("the validation set is too small; raise validation_fraction or add data")
             held_back = held_X, held_y, held_weights
-        self._descend(self._training(X, targets, weights, random), held_back)
+        self._descend(X, targets, weights, random, held_back)
         return self
 
     @property
@@ -125,7 +126,8 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
                     p.data = number
         return model
 
-    def _training(self, X: Array, targets: Array, weights: Array, random: Any) -> Training:
+    def _descend(self, X: Array, targets: Array, weights: Array, random: Any, held_back: Any) -> None:
+        """Run epochs until the loss, or the score on the held-back rows, has stopped improving."""
         batch = min(len(X), 200 if self.batch_size == "auto" else int(self.batch_size))
         # scikit-learn divides a batch's loss and penalty by its total weight; this is that total on average.
         decay = self.alpha / (batch * weights.mean())
@@ -135,7 +137,7 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
         optimizer = (
             Adam(params, self.learning_rate_init, weight_decay=decays)
             if self.solver == "adam"
-            else SGD(params, self.learning_rate_init, self.momentum, decays, nesterov=True)
+            else SGD(params, self.learning_rate_init, self.momentum, weight_decay=decays, nesterov=True)
         )
         loss = self._loss
 
@@ -143,36 +145,43 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
             return target[-1] * loss(outputs if isinstance(outputs, list) else [outputs], target[:-1])
 
         y = np.column_stack([targets, weights / weights.mean()])
-        task = Task(self.model_, weighted, X, y, None, np.float64, trusted=True)
-        return Training(task, optimizer, self.max_iter, batch, self.shuffle, random.randint(2**31), "compiled")
-
-    def _descend(self, training: Training, held_back: Any) -> None:
-        """Run epochs until the loss, or the score on the held-back rows, has stopped improving."""
-        engine: Any = training.engine
-        params, best, best_weights, stalled = engine.leaves, -math.inf, None, 0
+        best, best_weights, stalled = -math.inf, None, 0
         if held_back is not None and self.validation_scores_ is None:
             self.validation_scores_ = []
-        try:
-            for self.n_iter_ in range(1, self.max_iter + 1):  # noqa: B020
-                training.run(1)
-                self.loss_ = training.history.loss[-1] / self._loss_terms + engine.descent.penalty()
-                self.loss_curve_.append(self.loss_)
-                merit = -self.loss_
-                if held_back is not None:
-                    engine.publish()
-                    self.validation_scores_.append(merit := self._score(*held_back))
-                    if merit > best:
-                        best_weights, self.best_validation_score_ = [p.data for p in params], merit
-                stalled, best = stalled + 1 if merit < best + self.tol else 0, max(best, merit)
-                if stalled > self.n_iter_no_change:
-                    break
-            else:
-                message = f"max_iter={self.max_iter} was reached and the optimisation has not converged yet."
-                warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        finally:
-            engine.publish()
-        for p, number in zip(params, best_weights or (), strict=False):
-            p.data = number
+        decayed = params[: -len(neurons)]
+
+        def on_epoch(history: History) -> bool:
+            nonlocal best, best_weights, stalled
+            penalty = 0.5 * decay * math.hypot(*numbers_of(decayed)) ** 2
+            self.n_iter_, self.loss_ = len(history.loss), history.loss[-1] / self._loss_terms + penalty
+            self.loss_curve_.append(self.loss_)
+            merit = -self.loss_
+            if held_back is not None:
+                self.validation_scores_.append(merit := self._score(*held_back))
+                if merit > best:
+                    best_weights, self.best_validation_score_ = numbers_of(params), merit
+            stalled, best = stalled + 1 if merit < best + self.tol else 0, max(best, merit)
+            return stalled > self.n_iter_no_change
+
+        fit(
+            self.model_,
+            X,
+            y,
+            loss=weighted,
+            optimizer=optimizer,
+            epochs=self.max_iter,
+            batch_size=batch,
+            shuffle=self.shuffle,
+            seed=random.randint(2**31),
+            engine="compiled",
+            progress=False,
+            on_epoch=on_epoch,
+        )
+        if stalled <= self.n_iter_no_change:
+            message = f"max_iter={self.max_iter} was reached and the optimisation has not converged yet."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        if best_weights is not None:
+            assign(params, best_weights)
 
     def _outputs(self, X: Any) -> Array:
         check_is_fitted(self)

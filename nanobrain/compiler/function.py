@@ -8,18 +8,21 @@ import numpy as np
 
 from ..arguments import Array
 from ..core.arrays import value_array
-from ..core.value import as_value
+from ..nn.layers import as_row
+from ..tracing.obstacle import NotReplayable
+from ..tracing.trace import Trace, collector_paused
+from ..tracing.watch import Watch
+from ..train.choice import precision_of
 from .lower import Lowered
-from .machine import Evaluator, precision_of
-from .snapshot import Snapshot
+from .machine import Evaluator
 from .tape import Step, listing
-from .trace import collector_paused, trace
 
 
 def compile(f: Callable[[Any], Any], *, precision: str = "float64") -> "Compiled":
     """Compile f, which takes one sequence of Values and returns a Value or several.
 
-    Leaf Values that f closes over are read afresh at each call. Plain numbers are frozen now.
+    Leaf Values that f closes over are read afresh at each call. If anything else that it reaches has changed,
+    it is traced again.
     """
     return Compiled(f, precision)
 
@@ -31,8 +34,7 @@ class Compiled:
         if not callable(f):
             raise TypeError(f"compile takes a function or a model, got {type(f).__name__}")
         self._f, self._dtype = f, precision_of(precision)
-        self._frozen = Snapshot([f])
-        self._frozen.held = [entry for entry in self._frozen.held if not entry[0].is_generator]
+        self._watch: Watch | None = None
         self._lowered: dict[int, Lowered] = {}  # by the length of a point
         self._evaluators: dict[tuple[int, str], Evaluator] = {}
         self._lock = threading.Lock()
@@ -74,6 +76,8 @@ class Compiled:
         return f"{title}: {len(steps):,} steps\n{listing(steps)}"
 
     def _points(self, x: Any) -> tuple[Array, bool]:
+        if self._watch is None or self._watch.is_stale():
+            self._watch, self._lowered, self._evaluators = Watch({"f": self._f}, trusting=True), {}, {}
         given = np.asarray(x)
         if given.dtype.kind not in "biuf" or given.ndim not in (1, 2) or not given.size:
             raise ValueError(
@@ -87,23 +91,26 @@ class Compiled:
         out = self._evaluator(mode, points)(points)
         if self._lowered[points.shape[1]].checked:
             for point in points[np.isnan(out[:, 0])]:  # an argument out of range shows as nan
-                self._call([as_value(v) for v in point.tolist()])
+                if obstacle := self._trace(point).obstacle:
+                    raise NotReplayable(str(obstacle))
         return out
 
-    def _call(self, values: list[Any]) -> Any:
+    def _trace(self, point: Array) -> Trace:
         """A model gets a list, as in `fit`. A function gets an array, as from SciPy."""
-        return self._f(values if hasattr(self._f, "parameters") else value_array(values))
+        trace = Trace([x := as_row(point)])
+        trace.run(self._f, x if hasattr(self._f, "parameters") else value_array(x))
+        return trace
 
     def _lower(self, points: Array) -> Lowered:
-        n = points.shape[1]
-        with self._lock:
+        n, watch = points.shape[1], self._watch
+        assert watch is not None
+        with self._lock, collector_paused():
             if n not in self._lowered:
-                thaw = self._frozen.rewind()
-                try:
-                    with collector_paused():
-                        self._lowered[n] = Lowered(trace(self._call, [points[0].tolist()], [self._f]))
-                finally:
-                    thaw()
+                if watch.obstacle:
+                    raise NotReplayable(str(watch.obstacle))
+                trace = watch.trace(lambda: self._trace(points[0]))
+                watch.confirm(trace, lambda: self._trace(points[-1]))
+                self._lowered[n] = Lowered(trace)
             return self._lowered[n]
 
     def _evaluator(self, mode: str, points: Array) -> Evaluator:

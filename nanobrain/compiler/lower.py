@@ -8,9 +8,9 @@ from ..core import ops
 from ..core.calls import Range
 from ..core.graph import depending_on, number_of
 from ..core.value import Value
+from ..tracing.trace import Trace
 from .products import Product, Row, schedule
 from .tape import Step, Tape, needed
-from .trace import NotReplayable, Trace
 
 
 class Lowered:
@@ -18,8 +18,6 @@ class Lowered:
 
     def __init__(self, trace: Trace, enforce: Iterable[Range] | None = None) -> None:
         """`enforce` lists the ranges to test as the tape runs; by default, all."""
-        if trace.obstacle:
-            raise NotReplayable(trace.obstacle)
         self.trace, self.tape = trace, Tape()
         self.items = schedule(trace)
         self.registers: dict[Value, int] = {}
@@ -59,8 +57,8 @@ class Lowered:
         The share that reaches a weight through a matrix is summed over the samples by an `outer` step.
         """
         wanted = list(wanted)
-        tape, serials = self.tape, depending_on(wanted, self.trace.inner)
-        reached = {v for v in [*wanted, *self.trace.inner] if v.serial in serials}
+        tape, serials = self.tape, depending_on(wanted, self.trace.nodes)
+        reached = {v for v in [*wanted, *self.trace.nodes] if v.serial in serials}
         zero = tape.number(0.0)
         grads: dict[Value, int] = {}
 

@@ -22,12 +22,6 @@ SLACK = 80  # numbers after the last weight, which a product may read and then i
 BRIEF = 30_000_000  # a call this short may hold up Ctrl-C
 
 
-def precision_of(name: Any) -> np.dtype[Any]:
-    if name not in ("float64", "float32"):
-        raise ValueError(f'precision must be "float64" or "float32", got {name!r}')
-    return np.dtype(str(name))
-
-
 def vector_of(dtype: np.dtype[Any]) -> int:
     """How many numbers fit in one of the processor's vectors."""
     return cache.vector_bytes() // dtype.itemsize

@@ -12,7 +12,7 @@ from typing import Any
 from ..core import ops, wide
 from ..core.graph import number_of
 from ..core.value import Value, as_value
-from .trace import Trace
+from ..tracing.trace import Trace
 
 SMALLEST = 8  # with fewer weights, separate multiplications are quicker than a matrix product
 
@@ -61,7 +61,7 @@ def schedule(trace: Trace) -> list[Value | Product | Row]:
     finder = _Finder(trace)
     groups: dict[tuple[Any, ...], list[Row]] = {}
     visited: set[Value] = set()
-    for node in reversed(trace.inner):
+    for node in reversed(trace.nodes):
         if (node.op is ops.add or node.op is wide.dot) and node not in visited:
             row = finder.row(node)
             visited.update(row.parts)
@@ -84,15 +84,15 @@ def schedule(trace: Trace) -> list[Value | Product | Row]:
             replacement |= dict.fromkeys(row.parts, ())
             replacement[row.node] = (row,)
         replacement[rows[0].node] = (Product(matrix, rows, rows[0].xs), rows[0])
-    return [item for node in trace.inner for item in replacement.get(node, (node,))]
+    return [item for node in trace.nodes for item in replacement.get(node, (node,))]
 
 
 class _Finder:
     def __init__(self, trace: Trace) -> None:
         self.start = trace.start
-        self.varying = set(trace.inner).union(*trace.rows)  # all other leaves are the same for every sample
-        dots = [node for node in trace.inner if node.op is wide.dot]
-        self.uses = Counter(chain(trace.roots, *(node.inputs for node in trace.inner if node.op is not wide.dot)))
+        self.varying = set(trace.nodes).union(*trace.rows)  # all other leaves are the same for every sample
+        dots = [node for node in trace.nodes if node.op is wide.dot]
+        self.uses = Counter(chain(trace.roots, *(node.inputs for node in trace.nodes if node.op is not wide.dot)))
         self.in_a_dot = self.varying.intersection(chain.from_iterable(dot.inputs for dot in dots))
 
     def row(self, root: Value) -> Row:

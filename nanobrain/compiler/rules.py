@@ -6,7 +6,9 @@ from typing import Any, TypeVar
 from ..core import ops
 from ..core.graph import ancestors, number_of
 from ..core.op import Op
-from .trace import NotReplayable, Trace
+from ..core.value import as_value
+from ..tracing.obstacle import NotReplayable
+from ..tracing.trace import Trace
 
 T = TypeVar("T")
 
@@ -21,17 +23,25 @@ NATIVE: dict[Op, int] = {
 }
 
 
+class _RuleTrace(Trace):
+    """The eager engine would not make this call, so it ends before it can take a path that has effects."""
+
+    def obstruct(self, action: str, advice: str) -> None:
+        super().obstruct(action, advice)
+        raise NotReplayable(f"{self.obstacle and self.obstacle.place} {action}, which cannot be replayed.")
+
+
 class Formula:
     """A rule as a list of ops. Each operand is an index into the rule's arguments and results so far."""
 
     def __init__(self, rule: Callable[..., Any], arity: int, name: str) -> None:
         advice = "To compile it, write the rule with + - *, comparisons and nanobrain's functions."
+        run = _RuleTrace([[as_value(0.5, ops.INPUT) for _ in range(arity)]])
         try:
-            run = Trace(lambda args: rule(*args), [[0.5] * arity])
-        except TypeError as error:
-            raise NotReplayable(f"a rule of the op {name} does not run on Values. {advice}") from error
-        if run.obstacle:
-            raise NotReplayable(f"in a rule of the op {name}, {run.obstacle}")
+            run.run(rule, *run.rows[0])
+        except Exception as error:
+            reason = error if isinstance(error, NotReplayable) else "the program does not run on Values."
+            raise NotReplayable(f"in a rule of the op {name}, {reason} {advice}") from error
         index = {v: i for i, v in enumerate(run.rows[0])}
         self.steps: list[float | tuple[Op, list[int]]] = []
         for v in ancestors(*run.outputs):

@@ -18,6 +18,10 @@ class Range(NamedTuple):
     meaning: str
 
 
+class OutOfRange(ValueError):
+    serial: int  # that of the Value at fault
+
+
 class Call:
     """One call, on one row of data. The compiler's subclass watches it; this class takes no notice of anything."""
 
@@ -48,6 +52,8 @@ def require(demand: Range) -> None:
     x = demand.value._data
     if x < 0 or x > demand.top or (demand.whole and not x.is_integer()):
         obstruct("catches an error that depends on the data", "choose with nb.where, on an argument that is valid")
-        raise ValueError(f"{demand.meaning} from 0 to {demand.top}, got {x!r}")
+        error = OutOfRange(f"{demand.meaning} from 0 to {demand.top}, got {x!r}")
+        error.serial = demand.value.serial
+        raise error
     if call := CALL.get():
         call.demand(demand)

@@ -92,8 +92,8 @@ class SGD(Optimizer):
         params: Iterable[Value],
         lr: float,
         momentum: float = 0,
+        *,  # PyTorch has `dampening` next
         weight_decay: float | Sequence[float] = 0,
-        *,
         nesterov: bool = False,
     ) -> None:
         self.momentum, self.nesterov = momentum, nesterov

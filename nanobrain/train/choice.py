@@ -1,10 +1,13 @@
 """Which engine runs a job."""
 
-import math
 import warnings
 from sys import _getframe
+from typing import Any
 
-from ..compiler.trace import NotReplayable, Trace, in_library
+import numpy as np
+
+from ..tracing.obstacle import NotReplayable, Obstacle
+from ..tracing.trace import Trace, in_library
 
 # In a forward pass the eager engine spends about this long on a sample, a node, and each input of a node.
 SAMPLE_SECONDS, NODE_SECONDS, INPUT_SECONDS = 4e-6, 5e-7, 5e-8
@@ -15,27 +18,33 @@ class EagerWarning(UserWarning):
     """A program cannot be replayed, so it runs on the slower eager engine."""
 
 
-def pass_seconds(nodes: int, inputs: int) -> float:
-    return SAMPLE_SECONDS + NODE_SECONDS * nodes + INPUT_SECONDS * inputs
+def precision_of(name: Any) -> np.dtype[Any]:
+    if name not in ("float64", "float32"):
+        raise ValueError(f'precision must be "float64" or "float32", got {name!r}')
+    return np.dtype(str(name))
+
+
+def check_engine(engine: Any) -> None:
+    if engine not in ("auto", "eager", "compiled"):
+        raise ValueError(f'engine must be "auto", "eager" or "compiled", got {engine!r}')
 
 
 def eager_seconds(trace: Trace) -> float:
-    """The time for one sample. A program with an obstacle counts as slow, so that its author is told."""
-    return math.inf if trace.obstacle else pass_seconds(len(trace.inner), sum(len(v.inputs) for v in trace.inner))
+    """About how long the eager engine takes over one forward pass."""
+    inputs = sum(len(node.inputs) for node in trace.nodes)
+    return SAMPLE_SECONDS + NODE_SECONDS * len(trace.nodes) + INPUT_SECONDS * inputs
 
 
-def wants_compiling(seconds: float, engine: str, precision: str) -> bool:
+def wants_compiling(seconds: float, engine: str, dtype: np.dtype[Any]) -> bool:
     """The choice depends on the job alone, not on what is loaded, so a script always gives the same bits."""
-    if engine not in ("auto", "eager", "compiled"):
-        raise ValueError(f'engine must be "auto", "eager" or "compiled", got {engine!r}')
-    return seconds > LOAD_SECONDS or precision == "float32" if engine == "auto" else engine == "compiled"
+    return seconds > LOAD_SECONDS or dtype == np.float32 or engine == "compiled"
 
 
-def fall_back(error: NotReplayable, engine: str) -> None:
+def fall_back(reason: Obstacle | NotReplayable, engine: str) -> None:
     """Raise if the compiled engine was demanded. Otherwise warn, at the line that called nanobrain."""
     if engine == "compiled":
-        raise error
+        raise NotReplayable(str(reason))
     level = 1
     while (frame := _getframe(level - 1)).f_back and in_library(frame):
         level += 1
-    warnings.warn(f'{error} Running eagerly; engine="eager" silences this.', EagerWarning, stacklevel=level)
+    warnings.warn(f'{reason} Running eagerly; engine="eager" silences this.', EagerWarning, stacklevel=level)

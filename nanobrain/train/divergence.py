@@ -1,13 +1,13 @@
 """The error for a step that gave inf or nan."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from ..explanation.nonfinite import first_fault
 from ..explanation.record import Record
-from .engines import Eager
 from .history import History
-
-MOST_SUSPECTS = 16  # rows to go through eagerly, which for a large model is slow
+from .task import Task
 
 
 class DivergenceError(ArithmeticError):
@@ -16,19 +16,16 @@ class DivergenceError(ArithmeticError):
     history: History
 
 
-def diagnose(engine: Eager, history: History) -> DivergenceError:
-    """Go over the step that failed, eagerly, to name the op at fault."""
-    task, plan = engine.task, engine.plan
-    rows = np.array(next(plan.batches(engine.step)))
-    worst_first = rows[np.argsort(np.abs(engine.losses(task.X[rows], task.y[rows])))[::-1]]  # nan sorts last
+def diagnose(task: Task, rows: Iterable[int], history: History) -> DivergenceError:
+    """Go over these rows of the step that failed, eagerly, to name the op at fault."""
     cause = "Adding up the batch, or the optimiser's update, overflowed"
-    for row in worst_first[:MOST_SUSPECTS]:
-        record = Record(task.sample_loss(task.X[row], task.y[row]), "fit")
+    for row in rows:
+        record = Record(task.sample_loss(task.training, row), "fit")
         if fault := first_fault(record, float(np.finfo(task.X.dtype).max)):
             cause = f"On row {row}, {fault}"
             break
     error = DivergenceError(
-        f"training diverged at epoch {engine.step // plan.per_epoch + 1}. {cause}. The model keeps its last "
+        f"training diverged at epoch {len(history.loss) + 1}. {cause}. The model keeps its last "
         "finite weights. Try a new model with a smaller lr, inputs and targets scaled to about 1, or Adam; "
         "and check that no log, root or division meets an argument outside its domain."
     )

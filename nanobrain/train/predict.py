@@ -7,58 +7,88 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..arguments import Array
-from ..compiler.lower import Lowered
-from ..compiler.machine import Evaluator, precision_of
-from ..compiler.tape import Step
-from ..compiler.trace import NotReplayable, Trace, collector_paused, flatten, trace
-from ..nn.layers import as_row, is_stock, neurons_by_layer
-from .choice import eager_seconds, fall_back, pass_seconds, wants_compiling
+from ..core.calls import CALL, Call
+from ..core.graph import numbers_of
+from ..core.sequences import flatten
+from ..core.value import as_value
+from ..nn.layers import MLP, Layer, Neuron, as_row
+from ..tracing.obstacle import NotReplayable
+from ..tracing.state import State
+from ..tracing.trace import Trace, collector_paused
+from ..tracing.watch import Watch
+from .choice import check_engine, eager_seconds, fall_back, precision_of, wants_compiling
 from .data import as_table
 
-# Tracing a stock model again would give the same tape, so long as its parts are the same objects.
-_recent: WeakKeyDictionary[Any, tuple[list[Any], Evaluator]] = WeakKeyDictionary()
+Model = Callable[[Any], Any]
+
+# A built-in model's compiled form serves its next call too, if nothing about the model but its weights has changed.
+_recent: WeakKeyDictionary[Any, tuple[Any, State, float, Callable[[Array], Array]]] = WeakKeyDictionary()
 
 
-def predict(model: Callable[[Any], Any], X: Any, *, engine: str = "auto", precision: str = "float64") -> Array:
+def predict(model: Model, X: Any, *, engine: str = "auto", precision: str = "float64") -> Array:
     """The model's outputs as a NumPy array: shape (n,) for one output, (n, k) for several."""
+    check_engine(engine)
     rows = as_table(X, "X", precision_of(precision)).numbers
-    out = (_predict_stock if is_stock(model) else _predict_any)(model, rows, engine)
+    out = _eagerly(model, rows) if engine == "eager" else _watching(model, rows, engine)
     return out[:, 0] if out.shape[1] == 1 else out
 
 
-def _predict_stock(model: Any, rows: Array, engine: str) -> Array:
-    grid = neurons_by_layer(model)
-    seconds = pass_seconds(3 * sum(map(len, grid)), sum(2 * len(n.w) for neurons in grid for n in neurons))
-    if not wants_compiling(seconds * len(rows), engine, rows.dtype.name):
-        return _eagerly(model, rows)
-    parts = [rows.shape[1], rows.dtype, [[(n.activation, n.b, *n.w) for n in neurons] for neurons in grid]]
-    known = _recent.get(model)
-    if known is None or known[0] != parts:
-        if (traced := trace(model, [rows[0].tolist()], [])).obstacle:
-            return _predict_any(model, rows, engine)
-        known = _recent[model] = parts, _evaluator(traced, rows)
-    return known[1](rows)
+def _watching(model: Model, rows: Array, engine: str) -> Array:
+    is_stock, form = type(model) in (MLP, Layer, Neuron), (rows.shape[1], rows.dtype)
+    if is_stock and model in _recent:
+        known_form, state, seconds, run = _recent[model]
+        if known_form == form and wants_compiling(seconds * len(rows), engine, rows.dtype) and state.change() is None:
+            return run(rows)
 
-
-def _predict_any(model: Callable[[Any], Any], rows: Array, engine: str) -> Array:
-    traced = trace(model, [rows[0].tolist()], [model])
-    if not wants_compiling(eager_seconds(traced) * len(rows), engine, rows.dtype.name):
+    watch = Watch({"model": model}, trusting=engine == "compiled")
+    if watch.obstacle:
+        fall_back(watch.obstacle, engine)
         return _eagerly(model, rows)
+    trace = watch.trace(lambda: _trace(model, rows[0]))
+    seconds = eager_seconds(trace)
+    if not trace.obstacle and not wants_compiling(seconds * len(rows), engine, rows.dtype):
+        return _eagerly(model, rows, trace)
     try:
-        out = _evaluator(traced, rows)(rows)
+        watch.confirm(trace, lambda: _trace(model, rows[-1]))
+        run = _compiled(trace, rows.dtype)
+        out = run(rows)
+        for row in rows[np.isnan(out[:, 0])] if trace.ranges else ():  # an argument out of range shows as nan
+            if obstacle := _trace(model, row).obstacle:
+                raise NotReplayable(str(obstacle))
     except NotReplayable as error:
         fall_back(error, engine)
-        return _eagerly(model, rows)
-    if traced.ranges:
-        _eagerly(model, rows[np.isnan(out[:, 0])])  # an argument out of range shows as nan, and raises here
+        return _eagerly(model, rows, trace)
+    if is_stock and not watch.has_user_code and not trace.ranges:
+        _recent[model] = form, watch.state, seconds, run
     return out
 
 
+def _trace(model: Model, row: Array) -> Trace:
+    x = as_row(row)
+    trace = Trace([x])
+    trace.run(model, x)
+    return trace
+
+
 @collector_paused()
-def _evaluator(traced: Trace, rows: Array) -> Evaluator:
-    lowered = Lowered(traced)
-    return Evaluator(lowered.finish(Step("output", (), lowered.outputs)), rows.dtype)
+def _compiled(trace: Trace, dtype: np.dtype[Any]) -> Callable[[Array], Array]:
+    from ..compiler.lower import Lowered
+    from ..compiler.machine import Evaluator
+    from ..compiler.tape import Step
+
+    lowered = Lowered(trace)
+    return Evaluator(lowered.finish(Step("output", (), lowered.outputs)), dtype)
 
 
-def _eagerly(model: Callable[[Any], Any], rows: Array) -> Array:
-    return np.array([[v.data for v in flatten(model(list(as_row(row))))[0]] for row in rows], rows.dtype)
+def _eagerly(model: Model, rows: Array, first: Trace | None = None) -> Array:
+    """`first` is the call on row 0, if that has been made."""
+    out = [numbers_of(first.outputs)] if first else []
+    token = CALL.set(Call())
+    try:
+        for row in rows[len(out) :]:
+            out.append(numbers_of(map(as_value, flatten(model(as_row(row)), "what the model returns")[0])))
+    finally:
+        CALL.reset(token)
+    if len(set(map(len, out))) > 1:
+        raise ValueError("the model gave more outputs for some rows than for others")
+    return np.array(out, rows.dtype)

@@ -1,91 +1,107 @@
-"""What is being learned: a model, a loss and data, checked before any weight changes."""
+"""What is being learned: a model, a loss and data."""
 
-from collections.abc import Callable
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-
-from ..arguments import Array
-from ..compiler.trace import Trace, trace
-from ..core.calls import Range
-from ..core.graph import ancestors
+from ..core.calls import CALL, Call, OutOfRange
+from ..core.graph import by_age, numbers_of
 from ..core.ieee import is_real
+from ..core.numberlike import NO_GRAD
 from ..core.ops import INPUT, PARAMETER
-from ..core.value import Value, as_value
-from ..nn.layers import as_row, is_stock
-from ..nn.losses import binary_cross_entropy, cross_entropy, mse
+from ..core.value import Value, as_value, topological_order
+from ..nn.layers import as_row
+from ..tracing.trace import Trace
 from .data import Table, as_pair
+
+Samples = tuple[Table, Table]
 
 
 class Task:
-    """Holds the checked tables and a trace of one sample's loss."""
+    """Holds the checked tables, and makes every call to the user's model and loss."""
 
     def __init__(
-        self,
-        model: Callable[[Any], Any],
-        loss: Callable[..., Any],
-        X: Any,
-        y: Any,
-        validation: Any,
-        dtype: Any,
-        trusted: bool = False,
+        self, model: Callable[[Any], Any], loss: Callable[..., Any], X: Any, y: Any, validation: Any, dtype: Any
     ) -> None:
-        """A `trusted` loss is nanobrain's own, and need not be watched for what cannot be replayed."""
         self.model, self.loss = model, loss
         self.training = as_pair(X, y, "", dtype)
-        self.X, self.y = (table.numbers for table in self.training)
-        self.validation = None
+        self.validation: Samples | None = None
         if validation is not None:
             if not isinstance(validation, tuple | list) or len(validation) != 2:
                 raise TypeError("validation must be a pair, (X, y)")
             self.validation = as_pair(validation[0], validation[1], "validation ", dtype)
             for ours, theirs in zip(self.training, self.validation, strict=True):
                 _require_same_columns(ours, theirs)
-        own_loss = trusted or loss in (mse, binary_cross_entropy, cross_entropy)
-        self.suspects = [] if own_loss and is_stock(model) else [model, loss]
-        self.trace = self.retrace()
+        self.X, self.y = (table.numbers for table in self.training)
+        self.leaves: list[Value] = []  # the parameters that are known so far
+        self.first_numbers: list[float] = []  # what they held when they became known
+        self._known: set[int] = set()
 
-    def retrace(self) -> Trace:
-        self.trace = trace(self._loss_of, [self.X[0].tolist(), self.y[0].tolist()], self.suspects)
-        self.unchecked = [demand for demand in self.trace.ranges if not self._check_in_advance(demand)]
-        return self.trace
+    def copy_data(self) -> None:
+        """A table may share the user's array or not, by its form. After this, editing the original changes nothing."""
+        self.training = _copied(self.training)
+        self.validation = self.validation and _copied(self.validation)
+        self.X, self.y = (table.numbers for table in self.training)
 
-    def leaves(self) -> list[Value]:
-        """The parameters that the loss was seen to use."""
-        return [v for v in ancestors(*self.trace.roots) if v.op is PARAMETER and v.serial < self.trace.start]
+    def sample_loss(self, samples: Samples, row: int) -> Value:
+        """One sample's loss, with nothing watching."""
+        x, y = _wrapped(samples, row)
+        token = CALL.set(Call())
+        try:
+            with _naming_the_row(samples, row, y):
+                return self._loss_of(x, y)
+        finally:
+            CALL.reset(token)
 
-    def uses_any(self, leaves: list[Value]) -> bool:
-        """Whether the loss was seen to use one of these. The last is tried first: it usually settles it."""
-        groups = [self.trace.outputs, *(node.inputs for node in reversed(self.trace.inner))]
-        return any(not set(some).isdisjoint(chain(*groups)) for some in (leaves[-1:], leaves))
+    def trace(self, samples: Samples, row: int) -> Trace:
+        """The same call, watched."""
+        x, y = _wrapped(samples, row)
+        trace = Trace([x, y])
+        with _naming_the_row(samples, row, y):
+            trace.run(self._loss_of, x, y)
+        return trace
 
-    def sample_loss(self, x: Array, y: Array) -> Value:
-        """One sample's loss, on the eager engine."""
-        targets = [as_value(y.item(), INPUT, "y")] if len(y) == 1 else list(as_row(y, "y"))
-        return self._loss_of(list(as_row(x)), targets)
+    def add_leaves(self, leaves: Iterable[Value]) -> None:
+        new = {leaf.serial: leaf for leaf in leaves if leaf.serial not in self._known}
+        self._known.update(new)
+        self.leaves += new.values()
+        self.first_numbers += numbers_of(new.values())
+        for leaf in new.values():
+            leaf.grad = NO_GRAD
 
-    def _loss_of(self, row: list[Value], targets: list[Value]) -> Value:
-        loss = self.loss(self.model(row), targets[0] if len(targets) == 1 else targets)
+    def find_leaves(self, loss: Value, start: int) -> None:
+        """Add the parameters behind this loss, apart from any that its own call made."""
+        used = (v for node in topological_order(loss) for v in node.inputs)
+        new = [v for v in (*used, loss) if v.serial not in self._known and v.op is PARAMETER and v.serial < start]
+        self.add_leaves(sorted(new, key=by_age))
+
+    def _loss_of(self, x: list[Value], y: list[Value]) -> Value:
+        loss = self.loss(self.model(x), y[0] if len(y) == 1 else y)
         if not isinstance(loss, Value) and not is_real(loss):
             raise TypeError(f"the loss must return one Value, got {type(loss).__name__}")
         return as_value(loss)
 
-    def _check_in_advance(self, demand: Range) -> bool:
-        """If the demand is on a column of targets, test the whole column now."""
-        if demand.value not in self.trace.rows[1]:
-            return False
-        column = self.trace.rows[1].index(demand.value)
-        for rows, targets in filter(None, (self.training, self.validation)):
-            y = targets.numbers[:, column]
-            bad = (y < 0) | (y > demand.top) | (demand.whole & (y != np.floor(y)))
-            if bad.any():
-                row = int(bad.argmax())
-                try:  # the loss itself has the words, and the last word: it may skip such rows
-                    self.sample_loss(rows.numbers[row], targets.numbers[row])
-                except ValueError as error:
-                    raise ValueError(f"{targets.cell(row, column)}: {error}") from None
-        return True
+
+def _copied(samples: Samples) -> Samples:
+    X, y = (table._replace(numbers=table.numbers.copy()) for table in samples)
+    return X, y
+
+
+def _wrapped(samples: Samples, row: int) -> tuple[list[Value], list[Value]]:
+    x, y = (table.numbers[row].tolist() for table in samples)
+    return as_row(x), [as_value(y[0], INPUT, "y")] if len(y) == 1 else as_row(y, "y")
+
+
+@contextmanager
+def _naming_the_row(samples: Samples, row: int, targets: list[Value]) -> Iterator[None]:
+    serials = list(map(by_age, targets))
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, OutOfRange) and error.serial in serials:
+            raise ValueError(f"{samples[1].cell(row, serials.index(error.serial))}: {error}") from None
+        error.add_note(f"This happened on row {row} of {samples[0].name}.")
+        raise
 
 
 def _require_same_columns(ours: Table, theirs: Table) -> None:

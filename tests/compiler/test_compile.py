@@ -88,13 +88,14 @@ def test_it_plugs_into_scipy():
     assert optimize.least_squares(residuals, [1, 0], residuals.jacobian).x == pytest.approx([2, -3])
 
 
-def test_leaves_are_read_afresh_and_plain_numbers_are_frozen():
+def test_each_call_sees_the_present_leaves_and_plain_numbers():
     w, k = nb.Value(2), 10
     f = nb.compile(lambda x: w * x[0] + k)
-    k = 1000
     assert f([1]) == 12
     w.data = 5
-    assert (f([1]), k) == (15, 1000)
+    assert f([1]) == 15
+    k = 1000
+    assert f([1]) == 1005
 
 
 def test_a_zero_weight_blocks_an_infinite_gradient_in_a_matrix_product():

@@ -31,6 +31,7 @@ def test_steps_give_pytorchs_numbers(kind, settings, expected, engine):
     ("make", "message"),
     [
         (lambda w: nb.SGD([w], -1), "lr"),
+        (lambda w: nb.SGD([w], 0.1, 0.9, 0.5), "positional"),
         (lambda w: nb.SGD([], 1), "empty"),
         (lambda w: nb.SGD([w, w], 1), "twice"),
         (lambda w: nb.SGD([w * 2], 1), "leaf"),

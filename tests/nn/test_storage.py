@@ -82,7 +82,7 @@ def test_adam_resumes_between_steps(path):
 
 @pytest.mark.parametrize("engine", ["eager", "compiled"])
 @pytest.mark.parametrize("batch_size", [1, 7])
-@pytest.mark.parametrize("make", [nb.Adam, lambda params: nb.SGD(params, 0.01, 0.9, 0.1, nesterov=True)])
+@pytest.mark.parametrize("make", [nb.Adam, lambda params: nb.SGD(params, 0.01, 0.9, weight_decay=0.1, nesterov=True)])
 def test_shuffled_training_resumes_as_if_it_had_not_stopped(path, engine, make, batch_size):
     X = np.random.default_rng(0).normal(size=(20, 3))
 

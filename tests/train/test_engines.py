@@ -9,7 +9,7 @@ from programs import weights
 
 import nanobrain as nb
 from nanobrain.compiler import machine
-from nanobrain.compiler.shuffle import shuffle
+from nanobrain.shuffling import places, shuffle
 
 X = np.random.default_rng(0).normal(size=(45, 6))
 
@@ -61,7 +61,7 @@ def assert_engines_agree(*args, tolerance=1e-10, precision="float64", **settings
 
 
 def momentum(params):
-    return nb.SGD(params, 0.003, 0.5, 0.01)
+    return nb.SGD(params, 0.003, 0.5, weight_decay=0.01)
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -141,7 +141,7 @@ def test_shuffles_are_uniform_permutations():
     counts = {}
     for seed in range(40):
         for steps in range(120):
-            shuffle(order := [0] * 4, 4, seed, steps)
+            shuffle(order := [0] * 4, range(4), places(seed, steps))
             counts[tuple(order)] = counts.get(tuple(order), 0) + 1
     assert len(counts) == 24
     assert sum((n - 200) ** 2 / 200 for n in counts.values()) < 49.7  # χ² with 23 degrees of freedom, at p = 0.001

@@ -187,3 +187,11 @@ def test_a_frozen_weights_gradient_does_not_pile_up():
     neuron = nb.Neuron(1, "linear")
     nb.fit(neuron, [3], [0], loss=lambda a, y: a, optimizer=nb.SGD([neuron.b], 0.1), epochs=5, engine="eager")
     assert neuron.w[0].grad == 3
+
+
+@pytest.mark.filterwarnings("ignore::nanobrain.EagerWarning")
+@pytest.mark.parametrize("engine", ["eager", "auto"])
+def test_a_weight_that_the_first_row_skips_is_trained(engine):
+    a, b = nb.Value(0), nb.Value(0)
+    nb.fit(lambda x: a * x[0] if x[0] > 0 else b * x[0], [1, -1], [2, 3], epochs=300, engine=engine)
+    assert (a.data, b.data) == pytest.approx((2, -3))

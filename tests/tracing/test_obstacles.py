@@ -1,9 +1,10 @@
-"""What cannot be replayed is detected, named by its line, and left as it was."""
+"""What cannot be replayed is detected, and named by its line."""
 
+import copy
+import functools
 import inspect
 import itertools
 import random
-import warnings
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ class Base(nb.Module):
     def __init__(self):
         self.w, self.count, self.h, self.tally = nb.Value(0.5), 0, None, np.zeros(1)
         self.rng, self.py_rng, self.ticks = np.random.default_rng(0), random.Random(0), itertools.count()
-        self.old = self.w * 2
+        self.old, self.past = self.w * 2, []
 
 
 class Branches(Base):
@@ -72,39 +73,55 @@ class FreshGenerator(Base):
 
 class Counts(Base):
     def __call__(self, x):
-        self.count += 1  # here: changes a number
+        self.count += 1  # here: changes `count`
         return self.w * x[0] * (self.count < 5)
 
 
 class CountsInAnArray(Base):
     def __call__(self, x):
-        self.tally[0] += 1  # here: changes a number
+        self.tally[0] += 1  # here: changes `tally`
         return self.w * x[0] * (self.tally[0] < 5)
 
 
 class CountsGlobally(Base):
     def __call__(self, x):
         global calls
-        calls += 1  # here: changes a number
+        calls += 1  # here: changes `calls`
         return self.w * x[0]
 
 
 class UsesAnOldNode(Base):
     def __call__(self, x):
-        return self.old * x[0]  # here: uses a Value that was computed before
+        return self.old * x[0]  # here: uses a Value, `old`, that was computed before
 
 
 class Remembers(Base):
     def __call__(self, x):
-        h = 0 if self.h is None else self.h
-        y = self.w * x[0] + h  # here: uses a Value that was computed before
+        h = 0 if self.h is None else self.h  # here: changes `h`
+        y = self.w * x[0] + h
         self.h = y.detach()
         return y
 
 
 class Ticks(Base):
     def __call__(self, x):
-        return self.w * x[0] * next(self.ticks)  # here: computes something else each time
+        return self.w * x[0] * next(self.ticks)  # here: (computes something else each time|uses `ticks`)
+
+
+class Collects(Base):
+    def __call__(self, x):
+        self.past.append(x[0])  # here: changes `past`
+        return self.w * x[0]
+
+
+class CopiesItsInput(Base):
+    def __call__(self, x):
+        return self.w * copy.deepcopy(x)[0]  # here: reads a Value's .data
+
+
+class ReadsGrad(Base):
+    def __call__(self, x):
+        return self.w * x[0] * (self.w.grad < 1e9)  # here: uses .grad
 
 
 OFFENDERS = Base.__subclasses__()
@@ -113,23 +130,18 @@ OFFENDERS = Base.__subclasses__()
 def complaint(kind):
     lines, first = inspect.getsourcelines(kind)
     return next(
-        f"test_trace.py, line {first + i}, {line.split('# here: ')[1].strip()}"
+        f"test_obstacles.py, line {first + i}, {line.split('# here: ')[1].strip()}"
         for i, line in enumerate(lines)
         if "# here" in line
     )
 
 
 @pytest.mark.parametrize("kind", OFFENDERS)
-def test_demanding_the_compiled_engine_raises_and_changes_nothing(kind):
-    def state():
-        return repr(vars(model)), model.rng.bit_generator.state, random.getstate(), calls
-
-    model = kind()
-    before = state()
-    for attempt in (lambda: nb.compile(model)([1.0]), lambda: nb.fit(model, [1], [1], epochs=1, engine="compiled")):
+def test_demanding_the_compiled_engine_raises(kind):
+    for attempt in (lambda m: nb.compile(m)([1.0]), lambda m: nb.fit(m, [1], [1], epochs=1, engine="compiled")):
         with pytest.raises(nb.NotReplayable, match=complaint(kind)):
-            attempt()
-    assert kind in (Ticks, WritesData) or state() == before
+            attempt(model := kind())
+        assert weights(model) == [0.5]
 
 
 @pytest.mark.parametrize("kind", OFFENDERS)
@@ -143,23 +155,22 @@ def test_fit_and_predict_warn_once_and_run_eagerly(kind):
         for x in X:
             (nb.mse(twin([nb.Value(x)]), x) / 3).backward()
         twin.w.data -= 1e-3 * twin.w.grad
-    assert kind is Ticks or weights(model) == pytest.approx(weights(twin))
+    assert weights(model) == pytest.approx(weights(twin))
     with pytest.warns(nb.EagerWarning, match="To compile it"):
         assert nb.predict(model, X).shape == (3,)
 
 
-def test_keeping_values_for_a_later_look_is_harmless():
-    class Keeps(nb.Module):
-        def __init__(self):
-            self.layer, self.seen = nb.Layer(1, 2), []
+def test_the_user_may_vouch_for_what_cannot_be_seen_through():
+    w, table = nb.Value(1), functools.cache(lambda i: 2.0 * i)
+    with pytest.warns(nb.EagerWarning, match='cannot see through.*engine="compiled"'):
+        nb.fit(lambda x: w * table(1), [1], [0], epochs=1)
+    assert nb.fit(lambda x: w * table(1), [1], [0], epochs=1, engine="compiled").engine == "compiled"
+    assert w.data == pytest.approx(0.04)
 
-        def __call__(self, x):
-            self.width, self.hidden = len(x), self.layer(x)
-            self.seen.append(self.hidden)
-            return sum(self.hidden) + nb.Value(1)
 
-    with warnings.catch_warnings(action="error"):
-        assert nb.fit(Keeps(), [1], [1], epochs=1, engine="compiled").engine == "compiled"
+def test_a_first_call_may_fill_a_cache_if_the_user_vouches():
+    scales = {}
+    assert nb.compile(lambda x: x[0] * scales.setdefault(len(x), 3.0))([2]) == 6
 
 
 def test_a_stock_model_with_a_computed_weight_is_caught_too():

@@ -1,0 +1,92 @@
+"""Reading an object's contents without running any code of its own."""
+
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import Collection
+from functools import partial
+from re import Pattern
+from types import CellType, CodeType, FunctionType, MappingProxyType, MemberDescriptorType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from .state import Reader
+from .trusted import is_library, is_pure
+
+ABSENT = object()
+ATOMS = {float, int, bool, complex, str, bytes, range, type(None), type(...), type(NotImplemented), np.float64}
+_CONTAINERS: tuple[Any, ...] = (OrderedDict, dict, list, tuple, deque, set, frozenset)
+_PLAIN_BASES = {object, defaultdict, SimpleNamespace, MappingProxyType, *_CONTAINERS, *ATOMS}
+_WRITTEN_IN_C = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
+
+
+def is_fixed(item: Any) -> bool:
+    """Whether it can never change, and leads to nothing that can."""
+    kind = type(item)
+    if issubclass(kind, (np.number, np.bool_, np.str_, np.dtype, np.finfo, np.iinfo, CodeType, Pattern)):
+        return True
+    return kind.__module__ == "typing" or kind.__name__ in ("GenericAlias", "UnionType", "float_info", "_tuplegetter")
+
+
+def is_plain(kind: type) -> bool:
+    """Whether all that an object of this class holds is in its attributes and its items."""
+    container = next((base for base in _CONTAINERS if issubclass(kind, base)), dict)
+    if not issubclass(container, dict) and getattr(kind, "__iter__", None) is not container.__iter__:
+        return False  # reading its items would run its code
+    return all(base in _PLAIN_BASES or _is_plain_python(base) for base in kind.__mro__)
+
+
+def _is_plain_python(kind: type) -> bool:
+    module = kind.__module__
+    trusted = not is_library(module) or is_pure(module, kind.__name__) or module == "nanobrain.nn.optim"
+    return trusted and not kind.__flags__ & _WRITTEN_IN_C
+
+
+def items_of(item: Any) -> list[Collection[Any]]:
+    """Live views of what a container holds."""
+    for base in (*_CONTAINERS, MappingProxyType):
+        if issubclass(type(item), base):
+            return [base.keys(item), base.values(item)] if hasattr(base, "keys") else [item]
+    return []
+
+
+def namespace_of(item: Any) -> dict[str, Any]:
+    try:
+        namespace: dict[str, Any] = object.__getattribute__(item, "__dict__")
+    except AttributeError:
+        return {}
+    return namespace
+
+
+def attributes_of(item: Any) -> dict[str, Reader]:
+    """A reader for each attribute, be it in `__dict__` or in a slot."""
+    namespace = namespace_of(item)
+    readers: dict[str, Reader] = {name: partial(namespace.get, name, ABSENT) for name in list(namespace)}
+    for base in type(item).__mro__:
+        if "__slots__" in vars(base) and not base.__module__.startswith("nanobrain."):
+            slots = {name: slot for name, slot in vars(base).items() if type(slot) is MemberDescriptorType}
+            readers |= {name: partial(_read_slot, slot, item) for name, slot in slots.items()}
+    return readers
+
+
+def _read_slot(slot: MemberDescriptorType, item: Any) -> Any:
+    try:
+        return slot.__get__(item)
+    except AttributeError:
+        return ABSENT
+
+
+def read_cell(cell: CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return ABSENT
+
+
+def is_own_method(member: Any) -> bool:
+    """Whether a class's member is code that a user wrote or chose, as opposed to nanobrain's or a dataclass's."""
+    member = member.fget if type(member) is property else getattr(member, "__func__", member)
+    if type(member) is not FunctionType:
+        return callable(member)
+    code = vars(member).get("__wrapped__", member)
+    generated = type(code) is FunctionType and "__create_fn__" in code.__code__.co_qualname
+    return not generated and not str(member.__globals__.get("__name__")).startswith(("nanobrain.", "dataclasses"))

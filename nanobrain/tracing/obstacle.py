@@ -1,0 +1,34 @@
+"""Why a program cannot be replayed."""
+
+from typing import NamedTuple
+
+
+class NotReplayable(ValueError):
+    """The program does something that replaying its arithmetic would not repeat."""
+
+
+class Place(NamedTuple):
+    """Where a user's code names something."""
+
+    name: str
+    file: str = ""
+    line: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.file}, line {self.line}," if self.file else "the program"
+
+
+class Obstacle(NamedTuple):
+    """If it is not `certain`, it is only something that cannot be seen through, and the user may vouch for it."""
+
+    place: Place
+    action: str
+    advice: str
+    certain: bool = True
+
+    def __str__(self) -> str:
+        verdict = "which cannot be replayed" if self.certain else "which nanobrain cannot see through"
+        vouch = (
+            "" if self.certain else '; or pass engine="compiled", if every call does the same arithmetic and no more'
+        )
+        return f"{self.place} {self.action}, {verdict}. To compile it, {self.advice}{vouch}."

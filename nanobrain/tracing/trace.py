@@ -1,0 +1,115 @@
+"""One watched call of a program, and the graph that it leaves."""
+
+import gc
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import chain
+from types import FrameType
+from typing import Any
+
+from ..core.calls import CALL, Call, Range
+from ..core.graph import by_age, next_serial, number_of
+from ..core.sequences import flatten
+from ..core.value import Value, as_value, topological_order
+from .obstacle import Obstacle, Place
+from .trusted import is_library
+
+
+class Trace(Call):
+    """`run` calls `program(*rows)` just as the eager engine would, and takes notes. Each row is a list of leaves."""
+
+    watched = True
+
+    def __init__(self, rows: Sequence[list[Value]]) -> None:
+        self.rows = [list(row) for row in rows]  # the program may change the lists that it is given
+        self.ranges: list[Range] = []
+        self.obstacle: Obstacle | None = None
+        self.start = next_serial()
+
+    def run(self, program: Callable[..., Any], *args: Any) -> None:
+        token = CALL.set(self)
+        try:
+            result = program(*args)
+        finally:
+            CALL.reset(token)
+        outputs, self.shape = flatten(result, "what the program returns")
+        self.outputs = list(map(as_value, outputs))
+
+    def obstruct(self, action: str, advice: str) -> None:
+        self.obstacle = self.obstacle or Obstacle(_users_line(), action, advice)
+
+    def demand(self, demand: Range) -> None:
+        self.ranges.append(demand)
+
+    @cached_property
+    def roots(self) -> list[Value]:
+        return [*self.outputs, *(demand.value for demand in self.ranges)]
+
+    @cached_property
+    def nodes(self) -> list[Value]:
+        """The computed nodes, in order."""
+        return topological_order(*self.roots)
+
+    def is_like(self, other: "Trace") -> bool:
+        """Whether the two calls did the same arithmetic, each on its own rows."""
+        limits = [[demand[1:] for demand in trace.ranges] for trace in (self, other)]
+        if (self.shape, len(self.nodes), limits[0]) != (other.shape, len(other.nodes), limits[1]):
+            return False
+        twins: dict[int, int] = {}  # the serial of one of our nodes -> that of the other's
+        for ours, theirs in zip([*self.rows, self.nodes], [*other.rows, other.nodes], strict=True):
+            twins.update(zip(map(by_age, ours), map(by_age, theirs), strict=True))
+        their_inputs = {v.serial for row in other.rows for v in row}
+
+        def are_twins(a: Value, b: Value) -> bool:
+            if a.serial in twins or a.serial < self.start or b.serial < other.start:
+                return twins.get(a.serial, a.serial) == b.serial
+            is_leaf = not b.inputs and b.serial not in their_inputs
+            return is_leaf and a.op is b.op and number_of(a).hex() == number_of(b).hex()
+
+        def all_twins(ours: Sequence[Value], theirs: Sequence[Value]) -> bool:
+            serials = list(map(by_age, ours))
+            if list(map(twins.get, serials, serials)) == list(map(by_age, theirs)):
+                return True  # the quick way, for a node with no plain number among its inputs
+            return len(ours) == len(theirs) and all(map(are_twins, ours, theirs))
+
+        pairs = zip(self.nodes, other.nodes, strict=True)
+        return all_twins(self.roots, other.roots) and all(
+            a.op is b.op and all_twins(a.inputs, b.inputs) for a, b in pairs
+        )
+
+    def uses_any(self, leaves: Sequence[Value]) -> bool:
+        """Whether the graph has one of these. The last is tried first, since it usually settles the matter."""
+        groups = [self.outputs, *(node.inputs for node in reversed(self.nodes))]
+        trials = (set(map(by_age, some)) for some in (leaves[-1:], leaves))
+        return any(not serials.isdisjoint(map(by_age, chain(*groups))) for serials in trials)
+
+    def leftovers(self) -> list[Value]:
+        """The nodes that were computed before the call, latest first."""
+        if not self.nodes or self.nodes[0].serial > self.start:
+            return []
+        return [node for node in reversed(self.nodes) if node.serial < self.start]
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Graphs have no cycles, and searching them for some takes half the time of a large trace."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+def in_library(frame: FrameType) -> bool:
+    return is_library(frame.f_globals.get("__name__"))
+
+
+def _users_line() -> Place:
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and in_library(frame):
+        frame = frame.f_back
+    return Place("") if frame is None else Place("", frame.f_code.co_filename, frame.f_lineno)
