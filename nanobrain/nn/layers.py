@@ -5,6 +5,7 @@ import operator
 import random
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 from ..arguments import positive
@@ -13,10 +14,13 @@ from ..core.calls import obstruct
 from ..core.sequences import listed
 from ..core.value import Value, as_value
 from ..labels import subscript, superscript
+from .column_order import reordered
 from .module import Module
 
 Activation = str | Callable[[Value], Value]
 Seed = int | random.Random | None
+
+MOST_WEIGHTS = 20_000_000  # each is a Python object of some 300 bytes
 
 ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
     "linear": operator.pos,
@@ -34,6 +38,7 @@ class Neuron(Module):
     def __init__(
         self, n_inputs: int, activation: Activation = "sigmoid", *, seed: Seed = None, _place: tuple[int, int] = (0, 0)
     ) -> None:
+        _require_room([positive("n_inputs", n_inputs), 1])
         self.activation = _resolve(activation)
         layer, position = _place  # counted from 1; 0 for a neuron or layer that stands alone
         index = subscript(position) if position else ""
@@ -43,13 +48,13 @@ class Neuron(Module):
         # Uniform weights whose variance keeps the signal's size from layer to layer: 2/n where the
         # activation discards half of it (He), otherwise 1/n (LeCun).
         gain = 2 if self.activation in ("relu", "leaky_relu", "softplus") else 1
-        limit = math.sqrt(3 * gain / positive("n_inputs", n_inputs))
+        limit = math.sqrt(3 * gain / n_inputs)
         draw, stem = _generator(seed).random, f"w{index}," if index else "w"
         self.w = [Value(limit * (2 * draw() - 1), label=f"{stem}{i}{level}") for i in _subscripts(n_inputs)]
         self.b = Value(0.0, label=f"b{index}{level}")
 
     def __call__(self, x: Iterable[Value | float]) -> Value:
-        row = x if type(x) is _Row else as_row(x)
+        row = x if type(x) is _Row else as_row(reordered(self, x))
         if len(row) != len(self.w):
             raise ValueError(f"this neuron takes {len(self.w)} inputs, but the row has {len(row)}")
         z = wide.dot.node([*self.w, *row]) + self.b
@@ -72,14 +77,12 @@ class Layer(Module):
     def __init__(
         self, n_inputs: int, n_neurons: int, activation: Activation = "relu", *, seed: Seed = None, _depth: int = 0
     ) -> None:
+        _require_room([positive("n_inputs", n_inputs), positive("n_neurons", n_neurons)])
         generator = _generator(seed)
-        self.neurons = [
-            Neuron(n_inputs, activation, seed=generator, _place=(_depth, j + 1))
-            for j in range(positive("n_neurons", n_neurons))
-        ]
+        self.neurons = [Neuron(n_inputs, activation, seed=generator, _place=(_depth, j + 1)) for j in range(n_neurons)]
 
     def __call__(self, x: Iterable[Value | float]) -> list[Value]:
-        row = as_row(x)
+        row = as_row(reordered(self, x))
         return [neuron(row) for neuron in self.neurons]
 
     def __repr__(self) -> str:
@@ -99,7 +102,8 @@ class MLP(Module):
         *,
         seed: Seed = None,
     ) -> None:
-        widths = [n_inputs, *listed(sizes, "MLP's sizes")]
+        widths = [positive("n_inputs", n_inputs), *(positive("each size", n) for n in listed(sizes, "MLP's sizes"))]
+        _require_room(widths)
         activations = [_resolve(activation)] * (len(widths) - 2) + [output]
         generator = _generator(seed)
         self.layers = [
@@ -107,7 +111,7 @@ class MLP(Module):
         ]
 
     def __call__(self, x: Iterable[Value | float]) -> Any:
-        signal: Any = x
+        signal = reordered(self, x)
         for layer in self.layers:
             signal = layer(signal)
         return signal[0] if len(signal) == 1 else signal
@@ -150,7 +154,26 @@ def as_row(x: Any, name: str = "x") -> list[Value]:
     items = listed(x, "a model")
     if isinstance(items[0], list | tuple):
         raise TypeError("a model takes one row at a time; for several, use nb.predict(model, X)")
-    return _Row([as_value(v, ops.INPUT, name + i) for v, i in zip(items, _subscripts(len(items)), strict=True)])
+    try:
+        return _Row([as_value(v, ops.INPUT, name + i) for v, i in zip(items, _subscripts(len(items)), strict=True)])
+    except TypeError:
+        for i, item in enumerate(items):
+            if is_gap(item):
+                raise TypeError(f"{name}[{i}] is missing; fill it in or drop the row") from None
+        raise
+
+
+def is_gap(item: Any) -> bool:
+    """Whether it is None, or the mark that NumPy or pandas puts in place of a missing number."""
+    return item is None or type(item).__name__ in ("MaskedConstant", "NAType", "NaTType")
+
+
+def _require_room(widths: list[int]) -> None:
+    if sum((n_inputs + 1) * n_neurons for n_inputs, n_neurons in pairwise(widths)) > MOST_WEIGHTS:
+        raise ValueError(
+            f"these sizes need more than the limit of {MOST_WEIGHTS:,} weights, each of which is a Python object. "
+            "Use fewer inputs or neurons"
+        )
 
 
 @lru_cache(maxsize=32)
@@ -168,11 +191,16 @@ def _generator(seed: Seed) -> random.Random:
 
 def _resolve(activation: Activation) -> Activation:
     """The activation's name if it is a built-in one, so that `nb.tanh` saves like "tanh"."""
-    if isinstance(activation, str) and activation in ACTIVATIONS:
-        return activation
-    if not callable(activation):
+    name = builtin_name(activation)
+    if name is None and not callable(activation):
         raise ValueError(f"unknown activation {activation!r}; use a function or one of {list(ACTIVATIONS)}")
+    return name or activation
+
+
+def builtin_name(activation: Activation) -> str | None:
+    if isinstance(activation, str):
+        return activation if activation in ACTIVATIONS else None
     for name, method in ACTIVATIONS.items():
-        if activation in (method, getattr(ops, name, None), getattr(functions, name, None)):
+        if callable(activation) and activation in (method, getattr(ops, name, None), getattr(functions, name, None)):
             return name
-    return activation
+    return None

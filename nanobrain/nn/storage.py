@@ -1,55 +1,64 @@
-"""Models as JSON. docs/reference.md describes the format."""
+"""Saving and loading a model. docs/files.md describes the format."""
 
-import json
 import math
+import re
 import warnings
-from array import array
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Any, TypeVar, overload
 
+from ..core.graph import assign, number_of
+from ..core.ops import PARAMETER
 from ..core.value import Value
 from ..files import PathLike, write_atomically
-from .layers import ACTIVATIONS, MLP, Layer, Neuron, neurons_by_layer
-from .module import Module, search
-from .optim import SGD, Adam, is_stock_optimizer
+from .architecture import STOCK, build, can_build, describe, require_same_activations
+from .attributes import describe_attributes, plan_changes
+from .column_order import Columns, fitted_columns, set_fitted_columns
+from .document import VERSION, LoadError, dumps, field, group, reading, require, spelled, ungroup
+from .holders import is_array
+from .module import Module
+from .optim import SGD, Adam
+from .optimizer_storage import describe_optimizer, load_optimizer
+from .search import Place, Search, name_of, place_of
 
-VERSION = 1
-_STOCK = {"Neuron": Neuron, "Layer": Layer, "MLP": MLP}
-_OPTIMIZERS = {"SGD": (SGD, ("lr", "momentum", "nesterov")), "Adam": (Adam, ("lr", "betas", "eps"))}
+__all__ = ["LoadError", "load", "load_optimizer", "save"]
+
 M = TypeVar("M", bound=Module)
-
-
-class LoadError(ValueError):
-    """A file is not a whole nanobrain model, or does not fit the model it was to fill."""
 
 
 def save(model: Module, path: PathLike, *, optimizer: SGD | Adam | None = None) -> None:
     """Write the model, and its optimiser if given, as JSON. A failure leaves any old file as it was."""
     if not isinstance(model, Module):
         raise TypeError(f"save(model, path) takes a Module first, got {type(model).__name__}")
-    found, passed_over = search(model)
-    for p in found:
+    found = Search(model, whole=True).check()
+    parameters = list(found.trained.with_places())
+    for place, p in parameters:
         if not math.isfinite(p.data):
-            raise ValueError(f"cannot save: the parameter {p.label or _name(*found[p])} is {p.data}")
-    architecture = _describe(model)
+            raise ValueError(f"cannot save: the parameter {p.label or name_of(place)} is {p.data}")
+    architecture = describe(model, found)
+    attributes, left_out = describe_attributes(found)
+    extras = {
+        "columns": list(fitted_columns(model) or ()),
+        "frozen": group((place, spelled(number_of(p))) for place, p in found.frozen.with_places()),
+        "attributes": attributes,
+    }
     document = {
         "format": "nanobrain",
-        "version": VERSION,
+        # Version 1 says all there is to say of a plain built-in model, and older releases can read it.
+        "version": VERSION if any(extras.values()) or "layers" not in architecture else 1,
         "model": architecture,
-        "parameters": _group((place, p.data) for p, place in found.items()),
+        "parameters": group((place, number_of(p)) for place, p in parameters),
+        **{key: entry for key, entry in extras.items() if entry},
     }
     if optimizer is not None:
-        document["optimizer"] = _describe_optimizer(optimizer, found)
-    write_atomically(path, (_dumps(document) + "\n").encode())
+        document["optimizer"] = describe_optimizer(optimizer, found.trained.places())
+    write_atomically(path, (dumps(document) + "\n").encode())
 
-    if type(model) in _STOCK.values() and not _can_build(architecture):
+    if type(model) in STOCK.values() and not can_build(architecture):
         problem = "a custom activation or an altered structure is not saved"
         warnings.warn(f"{problem}; rebuild the model and use load(path, into=model)", stacklevel=2)
-    if lost := [name for name, item in passed_over if _holds_numbers(item, found)]:
-        problem = f"only parameters are saved, not {', '.join(lost[:5])}"
-        warnings.warn(f"{problem}; the model that you pass to load(path, into=...) must bring them", stacklevel=2)
+    if left_out:
+        problem = f"a model file cannot hold {_some(left_out)}"
+        warnings.warn(f"{problem}; keep such numbers in NumPy arrays, or pickle the model", stacklevel=2)
 
 
 @overload
@@ -60,189 +69,87 @@ def load(path: PathLike, *, into: Module | None = None) -> Any:
     """Read a model. A custom Module must be given as `into`, and is filled wholly or not at all."""
     if into is not None and not isinstance(into, Module):
         raise TypeError(f"into must be a Module, got {type(into).__name__}")
-    with _reading(path) as document:
-        architecture, numbers = _field(document, "model", dict), _ungroup(document, "parameters")
-        model = _build(architecture, len(numbers)) if into is None else into
-        if into is not None and "layers" in architecture and _describe(into).get("layers"):
-            _require(_describe(into) == architecture, f"it holds {architecture}, but was to fill {_describe(into)}")
-        named = dict(model.named_parameters())
-        for problem, names in (("lacks", named.keys() - numbers), ("has the unknown", numbers.keys() - named)):
-            _require(not names, f"it {problem} parameter {min(names, default='')} ({len(names)} such in all)")
-    for name, p in named.items():
-        p.data = numbers[name]
-    return model
-
-
-def load_optimizer(path: PathLike, model: Module) -> SGD | Adam:
-    """The optimiser that was saved with a model, attached to that model as `load` returned it."""
-    named = dict(model.named_parameters())
-    with _reading(path) as document:
-        _require("optimizer" in document, "it holds no optimiser; use save(model, path, optimizer=...)")
-        entry = _field(document, "optimizer", dict)
-        _require(_field(entry, "type", str) in _OPTIMIZERS, f"its optimiser type {entry['type']!r} is unknown")
-        kind, settings = _OPTIMIZERS[entry["type"]]
-        decays = _ungroup(entry, "weight_decay")
-        _require(decays.keys() <= named.keys(), "its optimiser has parameters that the model lacks")
-        names = [name for name in named if name in decays]
-        moments = [_ungroup({"moments": moment}, "moments") for moment in _field(entry, "moments", list)]
-        _require(all(moment.keys() == decays.keys() for moment in moments), "its moments do not match")
-        decay = [decays[name] for name in names]
-        try:
-            options = {name: tuple(v) if isinstance(v := entry[name], list) else v for name in settings}
-            optimizer: SGD | Adam = kind(
-                [named[name] for name in names], weight_decay=decay if len(set(decay)) != 1 else decay[0], **options
-            )
-        except (KeyError, TypeError, ValueError) as error:
-            raise LoadError(f"its optimiser has a missing or bad setting: {error}") from None
-        _require(len(moments) in {len(optimizer.state), 1 if kind is SGD else 2}, "it has the wrong moments")
-        optimizer.steps = _count(entry, "steps", least=0)
-        optimizer.state = [array("d", [moment[name] for name in names]) for moment in moments]
-        return optimizer
-
-
-def _describe(model: Module) -> dict[str, Any]:
-    """The architecture, if the model's constructor can make it again. An activation of your own is null."""
-    custom = {"type": "custom", "class": type(model).__name__}
-    if type(model) not in _STOCK.values():
-        return custom
-    grid = neurons_by_layer(model) if all(type(x) is Layer for x in getattr(model, "layers", ())) else []
-    if not grid or not all(grid) or any(type(n) is not Neuron for neurons in grid for n in neurons):
-        return custom
-    layers, width = [], len(grid[0][0].w)
-    for neurons in grid:
-        activation = neurons[0].activation
-        if any(len(n.w) != width or n.activation != activation for n in neurons):
-            return custom
-        layers.append(
-            {"inputs": width, "neurons": len(neurons), "activation": None if callable(activation) else activation}
-        )
-        width = len(neurons)
-    in_order = [p for neurons in grid for n in neurons for p in (*n.w, n.b)]
-    return {"type": type(model).__name__, "layers": layers} if model.parameters() == in_order else custom
-
-
-def _can_build(architecture: dict[str, Any]) -> bool:
-    return "layers" in architecture and all(layer["activation"] for layer in architecture["layers"])
-
-
-def _build(architecture: dict[str, Any], n_parameters: int) -> Module:
-    kind, advice = _field(architecture, "type", str), "make the model yourself and use load(path, into=model)"
-    _require(kind != "custom", f"it holds a custom {architecture.get('class')}; {advice}")
-    _require(kind in _STOCK, f"its model type {kind!r} is unknown")
-    layers = _field(architecture, "layers", list)
-    inputs, sizes = ([_count(layer, key) for layer in layers] for key in ("inputs", "neurons"))
-    activations = [layer.get("activation") for layer in layers]
-    _require(None not in activations, f"it has a custom activation; {advice}")
-    for name in activations:
-        _require(isinstance(name, str) and name in ACTIVATIONS, f"its activation {name!r:.40} is unknown")
-    _require(bool(layers) and inputs[1:] == sizes[:-1], "its layers do not fit together")
-    declared = sum((n + 1) * size for n, size in zip(inputs, sizes, strict=True))
-    _require(declared == n_parameters, f"its layers need {declared:,} parameters, but it holds {n_parameters:,}")
-    if kind != "MLP":
-        _require(len(sizes) == 1 and (kind == "Layer" or sizes == [1]), f"its layers are not those of a {kind}")
-        n, f = inputs[0], activations[0]
-        return Neuron(n, f, seed=0) if kind == "Neuron" else Layer(n, sizes[0], f, seed=0)
-    model = MLP(inputs[0], sizes, seed=0)  # with no seed, loading would draw from `random`
-    for layer, activation in zip(model.layers, activations, strict=True):
-        for neuron in layer.neurons:
-            neuron.activation = activation
-    return model
-
-
-def _describe_optimizer(optimizer: Any, found: dict[Value, tuple[str, Any]]) -> dict[str, Any]:
-    if not is_stock_optimizer(optimizer):
-        raise TypeError(f"only SGD and Adam can be saved; pickle a {type(optimizer).__name__} with its model")
-    if not all(p in found for p in optimizer.params):
-        raise ValueError("the optimiser has parameters that the model does not")
-    optimizer._settings()
-    kind, places = type(optimizer).__name__, [found[p] for p in optimizer.params]
-    return {
-        "type": kind,
-        **{name: getattr(optimizer, name) for name in _OPTIMIZERS[kind][1]},
-        "steps": optimizer.steps,
-        "weight_decay": _group(zip(places, optimizer._decays() or [0.0] * len(places), strict=True)),
-        "moments": [_group(zip(places, moment, strict=True)) for moment in optimizer.state],
-    }
-
-
-def _holds_numbers(item: Any, saved: dict[Value, Any]) -> bool:
-    if isinstance(item, Value):
-        return item not in saved and not item.inputs
-    found, passed_over = search(item)
-    return not saved.keys() >= found.keys() or any(hasattr(x, "dtype") for _, x in passed_over)
-
-
-def _name(path: str, key: Any) -> str:
-    return path if key is None else f"{path}[{key!r}]"
-
-
-def _group(entries: Iterable[tuple[tuple[str, Any], float]]) -> dict[str, Any]:
-    """Numbers by name, with `w[0]`, `w[1]` and so on gathered into a list under `w`."""
-    groups: dict[str, Any] = {}
-    for (path, key), number in entries:
-        if type(key) is int and key == len(groups.get(path, ())):
-            groups.setdefault(path, []).append(number)
+    with reading(path) as document:
+        architecture, numbers = field(document, "model", dict), ungroup(document, "parameters")
+        model = build(architecture, len(numbers)) if into is None else into
+        found = Search(model, whole=True)
+        columns = _columns(document)
+        attributes = field(document, "attributes", dict) if "attributes" in document else {}
+        changes, differences = plan_changes(model, found, attributes)
+        if document["version"] == 1:
+            weights, absent = _match_version_1(found, numbers)
         else:
-            groups[_name(path, key)] = number
-    return groups
+            weights, absent = _match("parameter", dict(found.check().trained.with_places()), numbers), []
+            frozen, vacant = _match_frozen(found, document, {change.member.path for change in changes})
+            weights += frozen
+            differences += vacant
+        require_same_activations(architecture, len(numbers), found)
+
+    # A warning may be set to raise, so these come before any change.
+    if absent:
+        problem = f"{path} is a version 1 file, which does not hold {_some(absent)}"
+        warnings.warn(f"{problem}; the model keeps its own. Set them as they were, and save again", stacklevel=2)
+    if differences:
+        problem = f"the model differs from the one in {path} in {_some(differences)}, which load does not set"
+        warnings.warn(f"{problem}; for the same outputs, make the model as it was", stacklevel=2)
+    assign([p for p, _ in weights], [number for _, number in weights])
+    for change in changes:
+        change.make()
+    set_fitted_columns(model, columns)
+    return model
 
 
-def _ungroup(parent: dict[str, Any], key: str) -> dict[str, float]:
-    numbers = {}
-    for path, group in _field(parent, key, dict).items():
-        for i, number in enumerate(group) if isinstance(group, list) else [(None, group)]:
-            name = _name(path, i)
-            if type(number) is not float or not math.isfinite(number) or name in numbers:
-                raise LoadError(f"in {key}, {name} is {number!r:.40}, where one finite number should be")
-            numbers[name] = number
-    return numbers
+def _match(what: str, ours: dict[Place, Value], numbers: dict[Place, float]) -> list[tuple[Value, float]]:
+    """Each weight beside its saved number. The model and the file must have the same ones."""
+    for problem, these, those in (("lacks", ours, numbers), ("has the unknown", numbers, ours)):
+        if odd := [place for place in these if place not in those]:
+            raise LoadError(f"it {problem} {what} {name_of(odd[0]):.200} ({len(odd)} such in all)")
+    return [(p, numbers[place]) for place, p in ours.items()]
 
 
-def _dumps(item: Any, indent: str = "") -> str:
-    """Indented JSON in which a list of numbers keeps to one line."""
-    inner = indent + "  "
-    if isinstance(item, dict) and item:
-        lines = ",\n".join(f"{inner}{json.dumps(key)}: {_dumps(value, inner)}" for key, value in item.items())
-        return f"{{\n{lines}\n{indent}}}"
-    if isinstance(item, list) and item and isinstance(item[0], dict):
-        return f"[{', '.join(_dumps(entry, indent) for entry in item)}]"
-    return json.dumps(item, allow_nan=False, default=lambda x: x.tolist())
+def _match_frozen(
+    found: Search, document: dict[str, Any], replaced: set[str]
+) -> tuple[list[tuple[Value, float]], list[str]]:
+    """As `_match`, and the private attributes in which the model has no weights at all, such as an unfilled cache."""
+    numbers = ungroup(document, "frozen", finite=False) if "frozen" in document else {}
+    # A running mean starts as a frozen weight and goes on as a computed Value, so each may stand for the other.
+    ours = {place: p for place, p in found.frozen.with_places() if replaced.isdisjoint((place[0], name_of(place)))}
+    for member in found.members:
+        if isinstance(member.item, Value) and member.item.op is not PARAMETER and place_of(member.path) in numbers:
+            ours[place_of(member.path)] = member.item
+    filled = {_private_part(path) for path, _ in ours}
+    vacant = {path: None for path in dict.fromkeys(path for path, _ in numbers) if _private_part(path) not in filled}
+    wanted = {place: number for place, number in numbers.items() if place[0] not in vacant}
+    return _match("frozen weight", ours, wanted), [_private_part(path)[:200] for path in vacant]
 
 
-@contextmanager
-def _reading(path: PathLike) -> Iterator[dict[str, Any]]:
-    content = Path(path).read_bytes()
-    try:
-        try:  # other tools write 1.0 as 1 and -0.0 as -0, so read every number as a float
-            document = json.loads(content, parse_int=float, object_pairs_hook=_without_repeats)
-        except RecursionError:
-            raise LoadError("it is nested too deeply to be a model") from None
-        except (json.JSONDecodeError, UnicodeError) as error:
-            raise LoadError(f"it is not JSON, or it was cut short ({error})") from None
-        _require(isinstance(document, dict) and document.get("format") == "nanobrain", "it is not a nanobrain file")
-        version = _count(document, "version")
-        _require(version <= VERSION, f"it has format version {version}, newer than {VERSION}; upgrade nanobrain")
-        yield document
-    except LoadError as error:
-        raise LoadError(f"cannot load {path}: {error}") from None
+def _private_part(path: str) -> str:
+    """`cell._base` of `cell._base.neurons[0].w`."""
+    private = re.search(r"(^|\.)_\w*", path)
+    return path[: private.end()] if private else path
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    _require(len(entries := dict(pairs)) == len(pairs), "it gives one name twice")
-    return entries
+def _match_version_1(found: Search, numbers: dict[Place, float]) -> tuple[list[tuple[Value, float]], list[str]]:
+    """As `_match`, and the names of what the model has but version 1 had no place for."""
+    trained = list(found.trained.with_places())
+    held = [place for place, _ in trained[found.n_direct :] if place not in numbers]
+    ours = dict(trained)
+    for place in held:
+        del ours[place]
+    absent = [path for path, _ in (*held, *found.frozen.places().values())]
+    absent += [*found.hidden_weights(), *found.computed_weights()]
+    absent += [m.path for m in found.members if is_array(type(m.item)) and id(m.item) not in found.entered]
+    return _match("parameter", ours, numbers), absent
 
 
-def _field(parent: Any, key: str, kind: type) -> Any:
-    _require(isinstance(parent, dict) and isinstance(parent.get(key), kind), f"its {key!r} is missing or malformed")
-    return parent[key]
+def _columns(document: dict[str, Any]) -> Columns | None:
+    if "columns" not in document:
+        return None
+    columns = field(document, "columns", list)
+    require(bool(columns) and all(isinstance(name, str) for name in columns), "its 'columns' are not a list of names")
+    return tuple(columns)
 
 
-def _count(parent: Any, key: str, least: int = 1) -> int:
-    number = _field(parent, key, float)
-    _require(number.is_integer() and least <= number < 2**53, f"its {key!r} is {number:g}, which is no sane count")
-    return int(number)
-
-
-def _require(condition: bool, problem: str) -> None:
-    if not condition:
-        raise LoadError(problem)
+def _some(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(distinct[:8]) + (f" and {len(distinct) - 8:,} more" if len(distinct) > 8 else "")

@@ -73,3 +73,17 @@ def test_a_copied_model_and_optimiser_carry_on_alike(clone):
     pair = (model := nb.MLP(2, [3, 1], nb.sin, seed=0)), nb.Adam(model.parameters())
     train(*pair)
     assert train(*clone(pair)) == train(*pair)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: nb.MLP(10**9, [1]),
+        lambda: nb.MLP(1000, [10_000] + [1000] * 100),
+        lambda: nb.Layer(1, 10**9),
+        lambda: nb.Neuron(10**400),
+    ],
+)
+def test_a_model_that_would_fill_the_memory_is_refused_at_once(make):
+    with pytest.raises(ValueError, match="limit of 20,000,000 weights"):
+        make()

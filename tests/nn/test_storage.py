@@ -2,17 +2,25 @@ import json
 import math
 import os
 import random
+import tracemalloc
+import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from programs import weights
+from sklearn.preprocessing import StandardScaler
 
 import nanobrain as nb
+from nanobrain.nn.column_order import fitted_columns
 
 VERSION_1 = Path(__file__).with_name("version1.json")
+VERSION_2 = Path(__file__).with_name("version2.json")
+pytestmark = pytest.mark.filterwarnings("error")
 quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)
 
 
@@ -123,8 +131,8 @@ def test_what_cannot_be_restored_is_said_when_saving(path):
     with pytest.warns(UserWarning, match="altered structure"):
         nb.save(tied, path)
     model = Custom()
-    model._frozen, model.mean = nb.Layer(1, 1), np.ones(2)
-    with pytest.warns(UserWarning, match="not _frozen, mean"):
+    model.table, model.scaler = pd.DataFrame([[1.0]]), StandardScaler().fit([[1.0], [2.0]])
+    with pytest.warns(UserWarning, match="cannot hold table, scaler"):
         nb.save(model, path)
 
 
@@ -159,7 +167,7 @@ def test_a_reformatted_file_loads_the_same(path, encoding):
     [
         (lambda text: text[:200], "cut short"),
         (lambda text: '{"weights": []}', "not a nanobrain file"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "upgrade"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "upgrade"),
         (lambda text: text.replace('"inputs": 2', '"inputs": 1000000000000', 1), "parameters, but it holds 9"),
         (lambda text: text.replace('"tanh"', '"os.system"'), "activation 'os.system' is unknown"),
         (lambda text: text.replace('.w": [', '.w": [NaN, ', 1), "finite number"),
@@ -190,21 +198,128 @@ def test_damaged_bytes_give_only_the_documented_error(path, start, length, junk)
     assert loads_or_is_refused(path)
 
 
-@pytest.mark.parametrize("junk", [None, True, -1, 0.5, 1e300, "", "Layer", [], [[]], [1], {}, {"a": 1}, ...])
-def test_damage_to_any_field_gives_only_the_documented_error(path, junk):
+def damaged(fixture, junk):
+    """The file's text with each field in turn replaced by the junk, or removed for `...`."""
+
     def places(item, trail=()):
         children = item.items() if isinstance(item, dict) else enumerate(item) if isinstance(item, list) else ()
         for key, child in children:
             yield *trail, key
             yield from places(child, (*trail, key))
 
-    for *trail, last in places(json.loads(VERSION_1.read_text())):
-        parent = document = json.loads(VERSION_1.read_text())
+    for *trail, last in places(json.loads(fixture.read_text())):
+        parent = document = json.loads(fixture.read_text())
         for key in trail:
             parent = parent[key]
         if junk is ...:
             del parent[last]
         else:
             parent[last] = junk
-        path.write_text(json.dumps(document))
-        assert loads_or_is_refused(path), (trail, last)
+        yield json.dumps(document)
+
+
+junk = pytest.mark.parametrize("junk", [None, True, -1, 0.5, 1e300, "", "Layer", [], [[]], [1], {}, {"a": 1}, ...])
+
+
+@junk
+def test_damage_to_any_field_gives_only_the_documented_error(path, junk):
+    for text in damaged(VERSION_1, junk):
+        path.write_text(text)
+        assert loads_or_is_refused(path), text
+
+
+class Scaled(nb.Module):
+    """The model of version2.json."""
+
+    def __init__(self, activation="tanh", hidden=2):
+        self.mean, self.power, self.codes = np.zeros(2), 1, {}
+        self._base = nb.Layer(2, hidden, activation)
+        self.parts = SimpleNamespace(head=nb.Neuron(2, "linear"))
+
+    def __call__(self, x):
+        return self.parts.head(self._base([v - m for v, m in zip(x, self.mean, strict=True)])) ** self.power
+
+
+def test_a_version_2_file_opens_whole():
+    model = nb.load(VERSION_2, into=Scaled())
+    expected = (np.tanh(np.array([[0.5, -1], [2, 0.25]]) @ [3 - 1.5, 4 - 2.5] + [0.125, 0]) @ [1, -2] + 0.75) ** 2
+    assert nb.predict(model, [[3, 4]]) == pytest.approx([expected])
+    assert (model.codes, fitted_columns(model)) == ({"north": 0, "south": 1}, ("area", "age"))
+    assert nb.load_optimizer(VERSION_2, model).momentum == 0.9
+
+
+@junk
+def test_a_damaged_version_2_file_fills_the_model_or_leaves_it_alone(path, junk):
+    for text in damaged(VERSION_2, junk):
+        path.write_text(text)
+        before = bits(model := Scaled())
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                nb.load(path, into=model)
+        except nb.LoadError:
+            assert (bits(model), model.mean.tolist(), model.power) == (before, [0, 0], 1), text
+        else:
+            assert bits(model) != before, text
+
+
+def test_a_custom_module_must_have_the_same_activations_and_frozen_sizes():
+    with pytest.raises(nb.LoadError, match=r"tanh as _base.neurons\[0\].activation, but the model has relu"):
+        nb.load(VERSION_2, into=Scaled("relu"))
+    with pytest.raises(nb.LoadError, match="a function of your own"):
+        nb.load(VERSION_2, into=Scaled(lambda z: z))
+    for hidden, message in [(1, "unknown frozen weight _base"), (3, "lacks frozen weight _base")]:
+        with pytest.raises(nb.LoadError, match=message):
+            nb.load(VERSION_2, into=Scaled(hidden=hidden))
+
+
+@pytest.mark.parametrize(("saved", "other"), [(nb.tanh, nb.relu), ("tanh", "relu"), (nb.Value.sin, nb.Value.cos)])
+def test_an_activation_in_an_attribute_must_be_the_same(path, saved, other):
+    model = Custom()
+    model.squash = saved
+    nb.save(model, path)
+    model.squash = other
+    with pytest.raises(nb.LoadError, match="as squash"):
+        nb.load(path, into=model)
+
+
+def test_a_subclass_must_have_the_activations_of_a_built_in_model():
+    class Mine(nb.MLP):
+        pass
+
+    assert bits(nb.load(VERSION_1, into=Mine(2, [2, 1], "tanh", "sigmoid"))) == bits(nb.load(VERSION_1))
+    with pytest.raises(nb.LoadError, match="relu"):
+        nb.load(VERSION_1, into=Mine(2, [2, 1], "relu", "sigmoid"))
+
+
+def test_a_version_1_file_loads_without_the_weights_that_it_had_no_place_for():
+    model, slope = nb.MLP(2, [2, 1], "tanh", "sigmoid"), nb.Value(3)
+    model.parts, model._scale, model.w = SimpleNamespace(gain=nb.Value(7)), nb.Value(2), nb.Value(1) * 0.1
+    model.bend = lambda z: slope * z
+    with pytest.warns(UserWarning, match="does not hold parts.gain, _scale, bend.slope, w;"):
+        nb.load(VERSION_1, into=model)
+    assert (model([1, 2]).data, model.parts.gain.data) == (nb.load(VERSION_1)([1, 2]).data, 7)
+    assert len(nb.load_optimizer(VERSION_1, model).params) == 9
+    model.gain = nb.Value(1)
+    with pytest.raises(nb.LoadError, match="lacks parameter gain"):
+        nb.load(VERSION_1, into=model)
+
+
+def test_a_plain_built_in_model_is_still_written_as_version_1(path):
+    nb.save(model := nb.load(VERSION_1), path, optimizer=nb.load_optimizer(VERSION_1, model))
+    assert json.loads(path.read_text()) == json.loads(VERSION_1.read_text())
+
+
+@pytest.mark.parametrize("section", ["parameters", "frozen"])
+def test_a_long_key_over_a_long_list_is_refused_in_little_memory(path, section):
+    document = json.loads(VERSION_2.read_text())
+    document[section]["_base." + "k" * 100_000] = [0] * 50_000
+    path.write_text(json.dumps(document))
+    model = Scaled()
+    tracemalloc.start()
+    try:
+        with pytest.raises(nb.LoadError, match="unknown") as error:
+            nb.load(path, into=model)
+        assert tracemalloc.get_traced_memory()[1] < 30e6
+    finally:
+        tracemalloc.stop()
+    assert len(str(error.value)) < 1000

@@ -1,0 +1,56 @@
+"""An optimiser's entry in a model file."""
+
+from array import array
+from typing import Any
+
+from ..files import PathLike
+from .document import LoadError, count, field, group, reading, require, ungroup
+from .module import Module
+from .optim import SGD, Adam, is_stock_optimizer
+from .search import Place, Search
+
+_OPTIMIZERS = {"SGD": (SGD, ("lr", "momentum", "nesterov")), "Adam": (Adam, ("lr", "betas", "eps"))}
+
+
+def describe_optimizer(optimizer: Any, found: dict[int, Place]) -> dict[str, Any]:
+    """`found` has the place of each of the model's parameters, by serial."""
+    if not is_stock_optimizer(optimizer):
+        raise TypeError(f"only SGD and Adam can be saved; pickle a {type(optimizer).__name__} with its model")
+    if not all(p.serial in found for p in optimizer.params):
+        raise ValueError("the optimiser has parameters that the model does not")
+    optimizer._settings()
+    kind, places = type(optimizer).__name__, [found[p.serial] for p in optimizer.params]
+    return {
+        "type": kind,
+        **{name: getattr(optimizer, name) for name in _OPTIMIZERS[kind][1]},
+        "steps": optimizer.steps,
+        "weight_decay": group(zip(places, optimizer._decays() or [0.0] * len(places), strict=True)),
+        "moments": [group(zip(places, moment, strict=True)) for moment in optimizer.state],
+    }
+
+
+def load_optimizer(path: PathLike, model: Module) -> SGD | Adam:
+    """The optimiser that was saved with a model, attached to that model as `load` returned it."""
+    named = dict(Search(model).trained.with_places())
+    with reading(path) as document:
+        require("optimizer" in document, "it holds no optimiser; use save(model, path, optimizer=...)")
+        entry = field(document, "optimizer", dict)
+        require(field(entry, "type", str) in _OPTIMIZERS, f"its optimiser type {entry['type']!r:.40} is unknown")
+        kind, settings = _OPTIMIZERS[entry["type"]]
+        decays = ungroup(entry, "weight_decay")
+        require(decays.keys() <= named.keys(), "its optimiser has parameters that the model lacks")
+        names = [name for name in named if name in decays]
+        moments = [ungroup({"moments": moment}, "moments") for moment in field(entry, "moments", list)]
+        require(all(moment.keys() == decays.keys() for moment in moments), "its moments do not match")
+        decay = [decays[name] for name in names]
+        try:
+            options = {name: tuple(v) if isinstance(v := entry[name], list) else v for name in settings}
+            optimizer: SGD | Adam = kind(
+                [named[name] for name in names], weight_decay=decay if len(set(decay)) != 1 else decay[0], **options
+            )
+        except (KeyError, TypeError, ValueError) as error:
+            raise LoadError(f"its optimiser has a missing or bad setting: {error}") from None
+        require(len(moments) in {len(optimizer.state), 1 if kind is SGD else 2}, "it has the wrong moments")
+        optimizer.steps = count(entry, "steps", least=0)
+        optimizer.state = [array("d", [moment[name] for name in names]) for moment in moments]
+        return optimizer
