@@ -1,14 +1,22 @@
 """From data as people hold it to one kind of array, or to an error that gives the row and the column."""
 
 import math
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from decimal import Decimal
+from itertools import chain
+from numbers import Rational
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arguments import Array
 from ..core.ieee import is_real, real
+from ..nn.column_order import column_labels
+from ..nn.layers import is_gap
+
+_PYTHON_NUMBERS = frozenset((float, int, bool))
 
 
 class Table(NamedTuple):
@@ -24,7 +32,7 @@ class Table(NamedTuple):
 
 def as_table(data: Any, name: str, dtype: Any = float) -> Table:
     """Flat data becomes one column."""
-    columns = list(data.columns) if hasattr(data, "columns") else None
+    columns = column_labels(data)
     given = _as_array(data, name)
     if given.ndim > 2:
         raise ValueError(f"{name} has shape {given.shape}; make each sample one row: {name}.reshape(len({name}), -1)")
@@ -46,16 +54,57 @@ def as_pair(X: Any, y: Any, prefix: str, dtype: Any) -> tuple[Table, Table]:
             f"{rows.name} has {len(rows.numbers)} rows but {targets.name} has {len(targets.numbers)}; "
             "give one target for each row"
         )
+    require_same_row_order(X, y, prefix)
     return rows, targets
 
 
+def require_same_row_order(X: Any, y: Any, prefix: str = "") -> None:
+    """Refuse pandas objects with the same row labels in two orders. Either could be the one that was meant."""
+    if not (hasattr(type(X), "iloc") and hasattr(type(y), "iloc")) or X.index.equals(y.index):
+        return
+    ours, theirs = X.index.tolist(), y.index.tolist()
+    if ours != theirs and set(ours) == set(theirs):
+        row = next(i for i, (a, b) in enumerate(zip(ours, theirs, strict=True)) if a != b)
+        raise ValueError(
+            f"{prefix}X and {prefix}y have the same index in different orders: row {row} is {ours[row]!r} in X but "
+            f"{theirs[row]!r} in y. Pass y.loc[X.index] to pair them by label, or y.to_numpy() to pair them by position"
+        )
+
+
+def as_points(x: Any, dtype: Any) -> tuple[Array, bool]:
+    """The argument of a compiled function as a 2-D array in C order, and whether it was one point. nan is allowed."""
+    # An optimiser calls in a tight loop, so an array or a flat list of floats takes no other step.
+    is_plain = type(x) is np.ndarray or (type(x) is list and _PYTHON_NUMBERS.issuperset(map(type, x)))
+    given = np.asarray(x) if is_plain else _as_array_of_points(x)
+    if given.ndim not in (1, 2) or not given.size:
+        raise _not_points(f"got {type(x).__name__} of shape {given.shape}")
+    if given.dtype.kind not in "biuf":
+        try:
+            given = _cell_by_cell(Table(np.atleast_2d(given), "x", column_labels(x))).reshape(given.shape)
+        except ValueError as error:
+            raise _not_points(str(error)) from None
+    points = np.ascontiguousarray(given, dtype)
+    return (points[None], True) if given.ndim == 1 else (points, False)
+
+
+def _as_array_of_points(x: Any) -> Array:
+    try:
+        return _as_array(x, "x")
+    except (TypeError, ValueError) as error:
+        raise _not_points(str(error)) from None
+
+
+def _not_points(problem: str) -> ValueError:
+    return ValueError(f"a compiled function takes a sequence of plain numbers, or a 2-D batch of them; {problem}")
+
+
 def _as_array(data: Any, name: str) -> Array:
-    if hasattr(data, "toarray"):
+    """An array in which every gap is nan or None."""
+    if hasattr(type(data), "toarray"):  # the type is asked, since pandas makes an attribute of every column
         raise TypeError(f"{name} is sparse; pass {name}.toarray()")
-    if hasattr(data, "filled"):
-        return np.asarray(data.astype(float).filled(math.nan))  # a masked array
     if isinstance(data, Iterator):
         data = list(data)
+    data = _with_gaps_shown(data)
     try:
         array = np.asarray(data)
     except ValueError:
@@ -72,12 +121,34 @@ def _as_array(data: Any, name: str) -> Array:
     return np.array(data, object) if array.dtype.kind in "US" else array
 
 
+def _with_gaps_shown(data: Any) -> Any:
+    """The data with None for each gap that `np.asarray` would fill with some number."""
+    if hasattr(type(data), "iloc") and data.ndim == 2:
+        # Beside integers, pandas casts a category's gap to an integer too.
+        has_gap = any(kind.name == "category" and data.iloc[:, i].hasnans for i, kind in enumerate(data.dtypes))
+        return data.astype(object) if has_gap else data
+    if "numpy.ma" not in sys.modules:  # then nothing is masked, and a long list need not be searched
+        return data
+    if isinstance(data, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(data), None, data.data) if np.ma.is_masked(data) else data.data  # type: ignore[call-overload]
+    if isinstance(data, Sequence) and not isinstance(data, str | bytes):
+        kinds = set(map(type, data))
+        if kinds <= {list, tuple}:
+            kinds = set(map(type, chain.from_iterable(data)))
+        elif not kinds.isdisjoint((list, tuple)):
+            kinds.update(type(cell) for row in data if type(row) in (list, tuple) for cell in row)
+        if any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):
+            return [None if item is np.ma.masked else _with_gaps_shown(item) for item in data]
+    return data
+
+
 def _cell_by_cell(table: Table) -> Array:
     cells = table.numbers
     if cells.dtype != object:
         raise _refusal(table, 0, 0)
-    if set(map(type, cells.flat)) <= {float, int, bool}:  # as from a DataFrame with columns of several types
-        return cells.astype(float)
+    if set(map(type, cells.flat)) <= _PYTHON_NUMBERS:  # as from a DataFrame with columns of several types
+        with suppress(OverflowError):  # `real` makes inf of an integer that is too large
+            return cells.astype(float)
     numbers = np.empty(cells.shape)
     for (row, column), cell in np.ndenumerate(cells):
         if not is_real(cell) and not isinstance(cell, Decimal):
@@ -90,9 +161,11 @@ def _refusal(table: Table, row: int, column: int) -> ValueError:
     cell = table.numbers[row, column]
     if isinstance(cell, str | bytes):
         problem = f"is the text {cell!r}; encode it as numbers, with pandas.get_dummies or pandas.factorize"
-    elif str(cell).lower() in ("none", "nan", "<na>", "nat"):
+    elif isinstance(cell, Rational) and math.isinf(real(cell)):  # it may have too many digits to print
+        problem = "is too large for a float, whose limit is 1.8e308; scale the column"
+    elif is_gap(cell) or str(cell).lower() in ("nan", "nat"):
         problem = "is missing; fill it in or drop the row"
-    elif is_real(cell):
+    elif is_real(cell) or isinstance(cell, Decimal):
         problem = f"is {cell}, which is not a finite number at this precision"
     else:
         problem = f"is {cell!r:.60}, which is not a plain real number"

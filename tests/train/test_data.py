@@ -6,6 +6,7 @@ import pytest
 from programs import weights
 
 import nanobrain as nb
+from nanobrain.train.data import as_points
 
 X, Y = np.array([[0, 1], [1, 1], [1, 0]]), np.array([1, 0, 1])
 engines = pytest.mark.parametrize("engine", ["eager", "compiled"])
@@ -86,3 +87,78 @@ def test_validation_data_is_checked_too():
     ]:
         with pytest.raises(ValueError, match=message):
             nb.fit(nb.Neuron(2), frame, Y, loss=nb.binary_cross_entropy, epochs=1, validation=validation)
+
+
+def test_the_same_index_in_another_order_is_refused():
+    frame, y = pd.DataFrame(X, columns=["a", "b"]), pd.Series(Y)
+    shuffled = frame.sort_values("b")
+    with pytest.raises(ValueError, match=r"row 0 is 2 in X but 0 in y.*y.loc\[X.index\]"):
+        trained(shuffled, y, "eager")
+    with pytest.raises(ValueError, match="validation X and validation y have the same index"):
+        nb.fit(nb.Neuron(2), frame, y, epochs=1, validation=(shuffled, y))
+    assert trained(shuffled, y.loc[shuffled.index], "eager") == trained(X[[2, 0, 1]], Y[[2, 0, 1]], "eager")
+    assert trained(frame.set_axis([7, 1, 0]), y, "eager") == trained(X, Y, "eager")
+
+
+@pytest.mark.parametrize("name", ["filled", "toarray", "columns", "column_names", "iloc", "mask", "tolist"])
+def test_a_column_may_have_any_name(name):
+    frame = pd.DataFrame(X, columns=[name, "b"])
+    assert trained(frame, pd.Series(Y, index=[name, "b", "c"]), "eager") == trained(X, Y, "eager")
+
+
+def test_a_frame_is_never_read_as_its_column_labels():
+    frame = pd.DataFrame([[5.0, 7.0]])
+    with pytest.raises(TypeError, match="one row at a time"):
+        nb.Neuron(2)(frame)
+    assert nb.mse([[nb.Value(4), nb.Value(4)]], frame).data == (1 + 9) / 2
+
+
+MASKED = np.ma.masked_equal([[1, 2], [9, 4]], 9)
+GAPS = [
+    *(MASKED, MASKED / 2, list(MASKED), [list(row) for row in MASKED], [[1, 2], MASKED[1]]),
+    *([list(row) for row in MASKED / 2], list(MASKED[:, 0]), tuple(MASKED[:, 0] / 2)),
+]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "data", [*GAPS, pd.DataFrame({0: pd.Categorical([1, None]), 1: [1, 2]}), pd.Categorical([1, None])]
+)
+def test_a_hidden_gap_is_missing(data):
+    with pytest.raises(ValueError, match="X, row 1, column 0 is missing"):
+        nb.predict(sum, data)
+
+
+@pytest.mark.parametrize("row", [MASKED[1], list(MASKED[1]), [pd.NA, 1]])
+def test_a_gap_in_one_row_is_missing(row):
+    with pytest.raises(TypeError, match=r"x\[0\] is missing"):
+        nb.Neuron(2)(row)
+
+
+@pytest.mark.parametrize("digits", [400, 5000])
+def test_a_huge_integer_is_refused_with_its_place(digits):
+    with pytest.raises(ValueError, match="X, row 1, column 0 is too large"):
+        nb.predict(sum, [[1, 2], [-(10**digits), 2]])
+
+
+@pytest.mark.parametrize("form", [list, tuple, np.array, pd.Series, np.ma.masked_array, lambda x: np.array(x, object)])
+def test_a_point_may_hold_nan_and_inf(form):
+    points, single = as_points(form([1, np.nan, -np.inf]), np.float32)
+    assert (repr(points.tolist()), points.dtype, single) == ("[[1.0, nan, -inf]]", np.float32, True)
+
+
+def test_a_batch_of_points_comes_in_c_order():
+    points, single = as_points(np.asfortranarray(X), np.float64)
+    assert (points.tolist(), points.flags.c_contiguous, single) == (X.tolist(), True, False)
+
+
+@pytest.mark.parametrize("data", GAPS)
+def test_a_masked_point_is_missing(data):
+    with pytest.raises(ValueError, match="is missing"):
+        as_points(data, np.float64)
+
+
+@pytest.mark.parametrize("x", [3.0, [], "12", ["1"], [1j], [nb.Value(1)], [[1], [1, 2]], np.ones((1, 1, 1)), None])
+def test_points_are_plain_numbers(x):
+    with pytest.raises(ValueError, match="plain numbers"):
+        as_points(x, np.float64)
