@@ -49,6 +49,10 @@ def reordered(model: Any, data: Any, name: str = "the row") -> Any:
     """A table, or a Series that is one row, in the order of the model's columns. Anything else is left as it is."""
     if type(data) is list or (fitted := fitted_columns(model)) is None:
         return data
+    return in_order(fitted, data, name)
+
+
+def in_order(fitted: Columns, data: Any, name: str) -> Any:
     # For a model of one input, a Series is a column, and its labels are those of rows.
     labels = list(data.index) if is_series(data) and len(fitted) > 1 else column_labels(data)
     if labels is None or (order := _order(fitted, tuple(map(str, labels)), name)) is None:

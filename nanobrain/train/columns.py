@@ -3,7 +3,15 @@
 import warnings
 from typing import Any
 
-from ..nn.column_order import are_positions, column_labels, fitted_columns, is_series, reordered, set_fitted_columns
+from ..nn.column_order import (
+    are_positions,
+    column_labels,
+    fitted_columns,
+    in_order,
+    is_series,
+    reordered,
+    set_fitted_columns,
+)
 
 
 def in_fitted_order(model: Any, data: Any, name: str = "X") -> Any:
@@ -11,6 +19,12 @@ def in_fitted_order(model: Any, data: Any, name: str = "X") -> Any:
     if type(data) is list and data and type(data[0]) is not float and is_series(data[0]):
         return [reordered(model, row, f"row {i} of {name}") for i, row in enumerate(data)]
     return reordered(model, data, name)
+
+
+def in_order_of(training: Any, data: Any, name: str) -> Any:
+    """Likewise for validation data, which comes before the model has remembered anything."""
+    labels = column_labels(training)
+    return data if labels is None or is_series(data) else in_order(tuple(map(str, labels)), data, name)
 
 
 def remember_columns(model: Any, data: Any) -> None:

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import nanobrain as nb
-from nanobrain.train.columns import in_fitted_order, remember_columns
+from nanobrain.train.columns import in_fitted_order, in_order_of, remember_columns
 
 X = pd.DataFrame({"a": [1.0, 2.0], "b": [30.0, 40.0]})
 
@@ -70,6 +70,12 @@ def test_unnamed_data_goes_by_position_and_leaves_the_names():
     model = fitted(data=pd.DataFrame([[3, 4]]))
     assert arranged(model, X[["b", "a"]]) == [[30, 1], [40, 2]]
     assert arranged(fitted(model), X[["b", "a"]]) == [[1, 30], [2, 40]]
+
+
+def test_validation_data_follows_the_training_data():
+    assert in_order_of(X, X[["b", "a"]], "validation X").equals(X)
+    with pytest.raises(ValueError, match="validation X lacks 'b'"):
+        in_order_of(X, X[["a"]], "validation X")
 
 
 def test_a_series_is_a_row_unless_the_model_has_one_input():

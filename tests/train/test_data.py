@@ -82,7 +82,7 @@ def test_validation_data_is_checked_too():
     frame = pd.DataFrame(X, columns=["a", "b"])
     for validation, message in [
         ((X, [0, 1, 5]), "validation y, row 2"),
-        ((frame[["b", "a"]], Y), "columns"),
+        ((frame.rename(columns={"b": "c"}), Y), "columns"),
         ((X[:, :1], Y), "columns"),
     ]:
         with pytest.raises(ValueError, match=message):
