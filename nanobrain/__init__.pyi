@@ -1,6 +1,5 @@
 from .check.closed_form import check_closed_form as check_closed_form
 from .check.gradcheck import gradcheck as gradcheck
-from .compiler.function import compile as compile
 from .core.functions import dot as dot
 from .core.functions import grad as grad
 from .core.functions import leaky_relu as leaky_relu
@@ -51,6 +50,7 @@ from .tracing.obstacle import NotReplayable as NotReplayable
 from .train.choice import EagerWarning as EagerWarning
 from .train.divergence import DivergenceError as DivergenceError
 from .train.fit import fit as fit
+from .train.function import compile as compile
 from .train.history import History as History
 from .train.predict import predict as predict
 from .viz.draw import draw as draw

@@ -24,6 +24,7 @@ class Op:
         self.name, self.value, self.slopes, self.symbol = name, value, slopes, symbol or name
         self.__doc__ = doc
         self.key = (slopes.__module__, name)
+        self.is_builtin = str(slopes.__module__).startswith("nanobrain.")
         OPS[self.key] = self
 
     @overload
@@ -54,9 +55,11 @@ class Op:
         except AttributeError:  # some are plain numbers; asking first would slow every wide dot
             return self.node([value.as_value(v) for v in inputs])
         try:
-            out = float(self.value(*args))
+            out = _plain(self.value(*args))
             local_grads = self.partials(out, *args)
-        except (ArithmeticError, TypeError):  # as from 1 / 0 or (-1) ** 0.5, where Values give inf or nan
+            if not self.is_builtin:
+                local_grads = tuple(map(_plain, local_grads))
+        except ArithmeticError:  # as from 1 / 0, where Values give inf or nan
             stand_ins = [value.as_value(x) for x in args]
             out = value.as_value(self.value(*stand_ins))._data
             local_grads = [value.as_value(s)._data for s in self.partials(value.as_value(out), *stand_ins)]
@@ -88,3 +91,9 @@ class Op:
 
     def __deepcopy__(self, memo: Any) -> Op:
         return self
+
+
+def _plain(result: Any) -> float:
+    if isinstance(result, complex):
+        raise ArithmeticError("a root of a negative number")
+    return float(result)

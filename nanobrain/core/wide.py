@@ -71,7 +71,7 @@ class Share(Op):
     """Output number `index` of softmax, or its logarithm, as an op on all the logits."""
 
     def __init__(self, index: int, logarithm: bool) -> None:
-        self.index, self.logarithm = index, logarithm
+        self.index, self.logarithm, self.is_builtin = index, logarithm, True
         self.all_outputs: Callable[[Sequence[Any]], list[Any]] = log_shares if logarithm else shares
         self.name = "log_softmax" if logarithm else "softmax"
         self.symbol = f"{self.name}[{index}]"

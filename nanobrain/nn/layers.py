@@ -148,6 +148,12 @@ class _Row(list[Value]):
 
         return apply_ufunc(*args, **options)
 
+    def clip(self, *args: Any, **options: Any) -> Any:
+        """`np.clip` asks for this."""
+        from ..core.arrays import value_array
+
+        return value_array(self).clip(*args, **options)
+
 
 def as_row(x: Any, name: str = "x") -> list[Value]:
     """The items of x as Values. Numbers become inputs labelled x₁, x₂ and so on."""

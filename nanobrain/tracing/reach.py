@@ -162,7 +162,7 @@ class Reach:
 
     def _instance(self, item: Any, place: Place) -> None:
         kind = type(item)
-        if kind is Op and item.key[0].startswith("nanobrain."):
+        if issubclass(kind, Op) and item.is_builtin:
             return
         if self._is_new(kind, "kind"):
             if not is_plain(kind):
@@ -186,7 +186,9 @@ class Reach:
         if hasattr(kind, "__dataclass_fields__") or kind.__name__.endswith("Namespace"):
             self.state.containers.append((namespace.values(), place))  # their == reads every field
         # A library's methods are not read, so they may use any attribute.
-        unread = kind is Op or any(is_library(m := c.__module__) and not m.startswith(_INERT) for c in kind.__mro__)
+        unread = issubclass(kind, Op) or any(
+            is_library(m := c.__module__) and not m.startswith(_INERT) for c in kind.__mro__
+        )
         for name, read in attributes_of(item).items():
             if not issubclass(kind, Value):
                 self._owned.add(name)
@@ -263,10 +265,10 @@ class Reach:
             self._opaque(place, f"`{name}`" + f" from {module}" * (module not in ("builtins", "None")))
         elif name in REFLECTIVE:
             self._reflect()
-        elif f is type or module in ("copy", "dataclasses"):
+        elif f is type or (module, name) == ("dataclasses", "replace"):
             self._may_construct_anything()
-            if module == "copy" or name == "replace":
-                self._mention(Place("parameters"))  # a copy reads every attribute, as parameters() does
+        if module in ("copy", "dataclasses"):
+            self._mention(Place("parameters"))  # a copy reads every attribute, as parameters() does
 
     def _function(self, f: FunctionType, place: Place) -> None:
         cells = dict(zip(f.__code__.co_freevars, f.__closure__ or (), strict=True))

@@ -46,7 +46,7 @@ def is_pure(module: str, name: str) -> bool:
     """Whether this function or class of a library is known to be pure."""
     if module == "builtins":
         return name in _PURE_BUILTINS or name.endswith(("Error", "Exception", "Warning", "StopIteration"))
-    if (module, name) == ("argparse", "Namespace"):
+    if module == "argparse" and name in ("Namespace", "_AttributeHolder"):
         return True
     parts = module.lstrip("_").split(".")
     packages = {".".join(parts[: i + 1]) for i in range(len(parts))}
@@ -58,7 +58,7 @@ def is_pure(module: str, name: str) -> bool:
 def is_library(module: str | None) -> bool:
     """Whether a module is nanobrain's, Python's or an installed package's. A user's own code is read instead."""
     package = str(module).partition(".")[0]
-    if package == "nanobrain" or package in sys.builtin_module_names:
+    if package == "nanobrain" or package.startswith("_cython") or package in sys.builtin_module_names:
         return True
     file = getattr(sys.modules.get(package), "__file__", None)
     return package != "__main__" and isinstance(file, str) and _is_installed(file, package)

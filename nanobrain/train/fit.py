@@ -11,6 +11,7 @@ from ..nn.losses import mse
 from ..nn.optim import is_stock_optimizer
 from ..shuffling import MASK
 from .choice import check_engine, precision_of
+from .columns import remember_columns
 from .history import History
 from .plan import Plan
 from .progress import Progress
@@ -49,6 +50,7 @@ def fit(
         task.copy_data()
     plan = _plan(len(task.X), batch_size, epochs, shuffle, seed, optimizer)
     training, bar = Training(task, optimizer, plan, engine), Progress(progress, plan.epochs)
+    remember_columns(model, X)
     at_a_time = plan.epochs if on_epoch is None and validation is None else 1
     try:
         with training.undoing_on_bad_data():

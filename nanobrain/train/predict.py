@@ -17,6 +17,7 @@ from ..tracing.state import State
 from ..tracing.trace import Trace, collector_paused
 from ..tracing.watch import Watch
 from .choice import check_engine, eager_seconds, fall_back, precision_of, wants_compiling
+from .columns import in_fitted_order
 from .data import as_table
 
 Model = Callable[[Any], Any]
@@ -28,7 +29,7 @@ _recent: WeakKeyDictionary[Any, tuple[Any, State, float, Callable[[Array], Array
 def predict(model: Model, X: Any, *, engine: str = "auto", precision: str = "float64") -> Array:
     """The model's outputs as a NumPy array: shape (n,) for one output, (n, k) for several."""
     check_engine(engine)
-    rows = as_table(X, "X", precision_of(precision)).numbers
+    rows = as_table(in_fitted_order(model, X), "X", precision_of(precision)).numbers
     out = _eagerly(model, rows) if engine == "eager" else _watching(model, rows, engine)
     return out[:, 0] if out.shape[1] == 1 else out
 

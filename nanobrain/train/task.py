@@ -12,6 +12,7 @@ from ..core.ops import INPUT, PARAMETER
 from ..core.value import Value, as_value, topological_order
 from ..nn.layers import as_row
 from ..tracing.trace import Trace
+from .columns import in_fitted_order, in_order_of
 from .data import Table, as_pair
 
 Samples = tuple[Table, Table]
@@ -24,12 +25,14 @@ class Task:
         self, model: Callable[[Any], Any], loss: Callable[..., Any], X: Any, y: Any, validation: Any, dtype: Any
     ) -> None:
         self.model, self.loss = model, loss
+        X = in_fitted_order(model, X)
         self.training = as_pair(X, y, "", dtype)
         self.validation: Samples | None = None
         if validation is not None:
             if not isinstance(validation, tuple | list) or len(validation) != 2:
                 raise TypeError("validation must be a pair, (X, y)")
-            self.validation = as_pair(validation[0], validation[1], "validation ", dtype)
+            held_X = in_order_of(X, in_fitted_order(model, validation[0], "validation X"), "validation X")
+            self.validation = as_pair(held_X, in_order_of(y, validation[1], "validation y"), "validation ", dtype)
             for ours, theirs in zip(self.training, self.validation, strict=True):
                 _require_same_columns(ours, theirs)
         self.X, self.y = (table.numbers for table in self.training)
@@ -108,5 +111,3 @@ def _require_same_columns(ours: Table, theirs: Table) -> None:
     widths = ours.numbers.shape[1], theirs.numbers.shape[1]
     if widths[0] != widths[1]:
         raise ValueError(f"{ours.name} has {widths[0]} columns but {theirs.name} has {widths[1]}")
-    if ours.columns and theirs.columns and ours.columns != theirs.columns:
-        raise ValueError(f"{ours.name} has the columns {ours.columns} but {theirs.name} has {theirs.columns}")

@@ -138,7 +138,8 @@ class Training:
             trace.obstacle = Obstacle(Place(""), "depends on something that the optimiser's step changes", advice)
         if trace.obstacle:
             return self._give_up(trace.obstacle, trace)
-        if previous and previous.is_like(trace):
+        # The rules of a user's op may read what has changed, and a graph does not show them.
+        if previous and previous.is_like(trace) and all(node.op.is_builtin for node in trace.nodes):
             self._watch, self._trace = watch, trace
             return None
         seconds = 2 * self.plan.epochs * self.plan.n_rows * eager_seconds(trace)

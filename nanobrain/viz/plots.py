@@ -9,7 +9,8 @@ from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 
 from ..core.numberlike import NO_GRAD
 from ..nn.layers import MLP, Layer, Neuron, neurons_by_layer
-from ..train.data import as_table
+from ..train.columns import in_fitted_order
+from ..train.data import as_table, require_same_row_order
 from ..train.predict import predict
 from . import palette
 
@@ -22,7 +23,8 @@ def plot_boundary(model: Callable[[Any], Any], X: Any, y: Any, ax: Axes | None =
 
     Several outputs are read as a score for each class. One output is cut halfway between the two targets.
     """
-    table, labels = as_table(X, "X"), np.ravel(y)
+    require_same_row_order(X, y)
+    table, labels = as_table(in_fitted_order(model, X), "X"), np.ravel(y)
     points, classes = table.numbers, np.unique(labels)
     if points.shape[1] != 2 or len(labels) != len(points):
         raise ValueError(f"plot_boundary needs X of shape (n, 2) and n labels; got {points.shape} and {len(labels)}")

@@ -155,7 +155,7 @@ def test_fit_and_predict_warn_once_and_run_eagerly(kind):
         for x in X:
             (nb.mse(twin([nb.Value(x)]), x) / 3).backward()
         twin.w.data -= 1e-3 * twin.w.grad
-    assert weights(model) == pytest.approx(weights(twin))
+    assert model.w.data == pytest.approx(twin.w.data)
     with pytest.warns(nb.EagerWarning, match="To compile it"):
         assert nb.predict(model, X).shape == (3,)
 

@@ -12,8 +12,8 @@ import numpy as np
 from numba import types
 from numba.extending import register_jitable
 
-from ..shuffle import mix, shuffle
 from ..isa import ADDED, ARRIVALS, END, FAILED, INPUT, OUTPUT, PLAIN, PRODUCT, STOP, WORDS, Job
+from ..shuffle import mix, shuffle
 from .intrinsics import (
     TILE_HEIGHT,
     TILE_WIDTH,

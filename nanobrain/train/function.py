@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 
 from ..arguments import Array
+from ..compiler.lower import Lowered
+from ..compiler.machine import Evaluator
+from ..compiler.tape import Step, listing
 from ..core.arrays import value_array
 from ..nn.layers import as_row
 from ..tracing.obstacle import NotReplayable
 from ..tracing.trace import Trace, collector_paused
 from ..tracing.watch import Watch
-from ..train.choice import precision_of
-from .lower import Lowered
-from .machine import Evaluator
-from .tape import Step, listing
+from .choice import precision_of
+from .columns import in_fitted_order
+from .data import as_points
 
 
 def compile(f: Callable[[Any], Any], *, precision: str = "float64") -> "Compiled":
@@ -78,14 +80,7 @@ class Compiled:
     def _points(self, x: Any) -> tuple[Array, bool]:
         if self._watch is None or self._watch.is_stale():
             self._watch, self._lowered, self._evaluators = Watch({"f": self._f}, trusting=True), {}, {}
-        given = np.asarray(x)
-        if given.dtype.kind not in "biuf" or given.ndim not in (1, 2) or not given.size:
-            raise ValueError(
-                "a compiled function takes a sequence of plain numbers, or a 2-D batch of them; "
-                f"got {given.dtype} of shape {given.shape}"
-            )
-        points = np.ascontiguousarray(given, self._dtype)
-        return (points[None], True) if given.ndim == 1 else (points, False)
+        return as_points(in_fitted_order(self._f, x, "x"), self._dtype)
 
     def _run(self, mode: str, points: Array) -> Array:
         out = self._evaluator(mode, points)(points)
