@@ -42,10 +42,10 @@ from .nn.losses import mse as mse
 from .nn.module import Module as Module
 from .nn.optim import SGD as SGD
 from .nn.optim import Adam as Adam
-from .nn.storage import LoadError as LoadError
-from .nn.storage import load as load
-from .nn.storage import load_optimizer as load_optimizer
-from .nn.storage import save as save
+from .storage.document import LoadError as LoadError
+from .storage.models import load as load
+from .storage.models import save as save
+from .storage.optimizers import load_optimizer as load_optimizer
 from .tracing.obstacle import NotReplayable as NotReplayable
 from .train.choice import EagerWarning as EagerWarning
 from .train.divergence import DivergenceError as DivergenceError

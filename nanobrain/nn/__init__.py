@@ -1,1 +1,1 @@
-"""Modules, losses, optimisers and model files, built on the core."""
+"""Modules, losses and optimisers, built on the core."""

@@ -131,15 +131,6 @@ def neurons_by_layer(model: Any) -> list[list[Neuron]]:
     raise TypeError(f"expected a Neuron, a Layer or an MLP, got {type(model).__name__}")
 
 
-def is_stock(model: Any) -> bool:
-    """Whether the model is nanobrain's own code throughout, with no subclass or custom activation in it."""
-    if type(model) is MLP:
-        return all(map(is_stock, model.layers))
-    if type(model) is Layer:
-        return all(map(is_stock, model.neurons))
-    return type(model) is Neuron and isinstance(model.activation, str)
-
-
 class _Row(list[Value]):
     """Inputs that are Values already, so that a layer's neurons need not each check them."""
 

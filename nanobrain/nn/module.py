@@ -6,7 +6,8 @@ from typing import Any
 from ..arguments import Array
 from ..core.numberlike import NO_GRAD
 from ..core.value import Value
-from .search import Search, name_of
+from .places import name_of
+from .search import Search
 
 
 class Module:

@@ -1,8 +1,7 @@
-"""Finding the weights of a model, and a name for each."""
+"""Finding the weights of a model."""
 
-import re
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from enum import IntEnum
 from types import MappingProxyType, MemberDescriptorType
@@ -12,54 +11,9 @@ from ..core.ops import INPUT, PARAMETER
 from ..core.value import Value
 from . import holders
 from .holders import ATOMS
+from .places import Found, name_of
 
-Place = tuple[str, int | None]  # ("w", 2) is w[2], and ("b", None) is b
-
-
-def name_of(place: Place) -> str:
-    path, index = place
-    return path if index is None else f"{path}[{index}]"
-
-
-def place_of(name: str) -> Place:
-    path, _, last = name.rpartition("[")
-    return (path, int(last[:-1])) if re.fullmatch(r"(0|[1-9][0-9]{0,17})\]", last) else (name, None)
-
-
-class Found:
-    """Values, each once, in the order of finding. Most callers want no names, so those are made on demand."""
-
-    def __init__(self) -> None:
-        self.values: dict[int, Value] = {}  # by serial
-        self._sightings: list[tuple[str, Value | Sequence[Value]]] = []
-
-    def add(self, path: str, value: Value) -> None:
-        self.values[value.serial] = value
-        self._sightings.append((path, value))
-
-    def add_list(self, path: str, values: Sequence[Value]) -> None:
-        found = self.values
-        for value in values:
-            found[value.serial] = value
-        self._sightings.append((path, values))
-
-    def discard(self, other: "Found") -> None:
-        for serial in [serial for serial in self.values if serial in other.values]:
-            del self.values[serial]
-
-    def with_places(self) -> Iterator[tuple[Place, Value]]:
-        """Each Value beside the place where it was first seen."""
-        left = dict(self.values)
-        for path, seen in self._sightings:
-            if not isinstance(seen, Value):
-                for index, value in enumerate(seen):
-                    if left.pop(value.serial, None) is not None:
-                        yield (path, index), value
-            elif left.pop(seen.serial, None) is not None:
-                yield place_of(path), seen
-
-    def places(self) -> dict[int, Place]:
-        return {value.serial: place for place, value in self.with_places()}
+Visitor = Callable[[Any, str], None]  # is given an item and the path to it
 
 
 class Route(IntEnum):
@@ -96,9 +50,9 @@ class Search:
         self.entered: set[int] = set()  # those of the visited whose members were looked at
         self._root, self._whole, self._probe = root, whole, probe
         self._route, self._found = Route.DIRECT, self.trained
-        self._waiting: list[deque[tuple[Callable[[Any, str], None], Any, str]]] = [deque() for _ in Route]
+        self._waiting: list[deque[tuple[Visitor, Any, str]]] = [deque() for _ in Route]
         self._packages: set[str] = set()
-        self._visitors: dict[type, Callable[[Any, str], None]] = {}
+        self._visitors: dict[type, Visitor] = {}
         self._declared: dict[type, dict[str, Any]] = {}
         self._parts: set[int] = set()  # known not to hold the root
 
@@ -148,7 +102,7 @@ class Search:
             visit, item, path = self._waiting[self._route].popleft()
             visit(item, path)
 
-    def _later(self, route: Route, visit: Callable[[Any, str], None], item: Any, path: str) -> None:
+    def _later(self, route: Route, visit: Visitor, item: Any, path: str) -> None:
         frozen = Route.FROZEN in (route, self._route)  # what is frozen stays so, however it is held
         self._waiting[Route.FROZEN if frozen else max(route, self._route)].append((visit, item, path))
 
@@ -158,10 +112,10 @@ class Search:
             self._visitors[kind] = self._visitor(kind)
         self._visitors[kind](item, path)
 
-    def _visitor(self, kind: type) -> Callable[[Any, str], None]:
+    def _visitor(self, kind: type) -> Visitor:
         from .module import Module  # which builds on this class
 
-        def later(route: Route, visit: Callable[[Any, str], None]) -> Callable[[Any, str], None]:
+        def later(route: Route, visit: Visitor) -> Visitor:
             return lambda item, path: self._later(route, visit, item, path)
 
         if issubclass(kind, Value):

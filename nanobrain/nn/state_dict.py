@@ -13,7 +13,8 @@ from ..core.ops import PARAMETER
 from ..core.value import Value
 from .layers import Layer, Neuron
 from .module import Module
-from .search import Search, name_of
+from .places import name_of
+from .search import Search
 
 
 class Block(NamedTuple):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..files import PathLike
-from .search import Place, name_of, place_of
+from ..nn.places import Place, name_of, place_of
 
 VERSION = 2
 

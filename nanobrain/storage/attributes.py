@@ -8,14 +8,14 @@ from types import BuiltinFunctionType, FunctionType, MemberDescriptorType
 from typing import Any, NamedTuple
 
 from ..core.value import Value
-from . import holders
+from ..nn import holders
+from ..nn.column_order import ATTRIBUTE
+from ..nn.layers import Neuron
+from ..nn.module import Module
+from ..nn.search import Member, Search
 from .architecture import activation_name
-from .column_order import ATTRIBUTE
 from .document import LoadError
-from .layers import Neuron
-from .module import Module
 from .plain_data import NotPlain, decode, encode
-from .search import Member, Search
 
 _ABSENT = object()
 

@@ -4,10 +4,11 @@ from array import array
 from typing import Any
 
 from ..files import PathLike
+from ..nn.module import Module
+from ..nn.optim import SGD, Adam, is_stock_optimizer
+from ..nn.places import Place
+from ..nn.search import Search
 from .document import LoadError, count, field, group, reading, require, ungroup
-from .module import Module
-from .optim import SGD, Adam, is_stock_optimizer
-from .search import Place, Search
 
 _OPTIMIZERS = {"SGD": (SGD, ("lr", "momentum", "nesterov")), "Adam": (Adam, ("lr", "betas", "eps"))}
 

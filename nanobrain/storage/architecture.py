@@ -4,10 +4,10 @@ from types import FunctionType
 from typing import Any
 
 from ..core.op import Op
-from .document import count, field, require
-from .layers import ACTIVATIONS, MLP, Layer, Neuron, builtin_name, neurons_by_layer
-from .module import Module
-from .search import Search
+from ..nn.layers import ACTIVATIONS, MLP, Layer, Neuron, builtin_name, neurons_by_layer
+from ..nn.module import Module
+from ..nn.search import Search
+from .document import LoadError, count, field, require
 
 STOCK = {"Neuron": Neuron, "Layer": Layer, "MLP": MLP}
 _ADVICE = "make the model yourself and use load(path, into=model)"
@@ -85,7 +85,7 @@ def require_same_activations(architecture: dict[str, Any], n_parameters: int, fo
     for path, ours in _activations(found).items():
         if saved.get(path, ours) != ours:
             was, now = (f"{name or 'a function of your own'!s:.40}" for name in (saved[path], ours))
-            require(False, f"it was saved with {was} as {path}, but the model has {now}; make the model as it was")
+            raise LoadError(f"it was saved with {was} as {path}, but the model has {now}; make the model as it was")
 
 
 def _activations(found: Search) -> dict[str, str | None]:

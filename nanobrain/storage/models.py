@@ -1,26 +1,22 @@
-"""Saving and loading a model. docs/files.md describes the format."""
+"""`save` and `load`."""
 
 import math
-import re
 import warnings
 from collections.abc import Iterable
 from typing import Any, TypeVar, overload
 
 from ..core.graph import assign, number_of
-from ..core.ops import PARAMETER
-from ..core.value import Value
 from ..files import PathLike, write_atomically
+from ..nn.column_order import Columns, fitted_columns, set_fitted_columns
+from ..nn.module import Module
+from ..nn.optim import SGD, Adam
+from ..nn.places import name_of
+from ..nn.search import Search
 from .architecture import STOCK, build, can_build, describe, require_same_activations
 from .attributes import describe_attributes, plan_changes
-from .column_order import Columns, fitted_columns, set_fitted_columns
-from .document import VERSION, LoadError, dumps, field, group, reading, require, spelled, ungroup
-from .holders import is_array
-from .module import Module
-from .optim import SGD, Adam
-from .optimizer_storage import describe_optimizer, load_optimizer
-from .search import Place, Search, name_of, place_of
-
-__all__ = ["LoadError", "load", "load_optimizer", "save"]
+from .document import VERSION, dumps, field, group, reading, require, spelled, ungroup
+from .matching import match, match_frozen, match_version_1
+from .optimizers import describe_optimizer
 
 M = TypeVar("M", bound=Module)
 
@@ -77,10 +73,10 @@ def load(path: PathLike, *, into: Module | None = None) -> Any:
         attributes = field(document, "attributes", dict) if "attributes" in document else {}
         changes, differences = plan_changes(model, found, attributes)
         if document["version"] == 1:
-            weights, absent = _match_version_1(found, numbers)
+            weights, absent = match_version_1(found, numbers)
         else:
-            weights, absent = _match("parameter", dict(found.check().trained.with_places()), numbers), []
-            frozen, vacant = _match_frozen(found, document, {change.member.path for change in changes})
+            weights, absent = match("parameter", dict(found.check().trained.with_places()), numbers), []
+            frozen, vacant = match_frozen(found, document, {change.member.path for change in changes})
             weights += frozen
             differences += vacant
         require_same_activations(architecture, len(numbers), found)
@@ -97,49 +93,6 @@ def load(path: PathLike, *, into: Module | None = None) -> Any:
         change.make()
     set_fitted_columns(model, columns)
     return model
-
-
-def _match(what: str, ours: dict[Place, Value], numbers: dict[Place, float]) -> list[tuple[Value, float]]:
-    """Each weight beside its saved number. The model and the file must have the same ones."""
-    for problem, these, those in (("lacks", ours, numbers), ("has the unknown", numbers, ours)):
-        if odd := [place for place in these if place not in those]:
-            raise LoadError(f"it {problem} {what} {name_of(odd[0]):.200} ({len(odd)} such in all)")
-    return [(p, numbers[place]) for place, p in ours.items()]
-
-
-def _match_frozen(
-    found: Search, document: dict[str, Any], replaced: set[str]
-) -> tuple[list[tuple[Value, float]], list[str]]:
-    """As `_match`, and the private attributes in which the model has no weights at all, such as an unfilled cache."""
-    numbers = ungroup(document, "frozen", finite=False) if "frozen" in document else {}
-    # A running mean starts as a frozen weight and goes on as a computed Value, so each may stand for the other.
-    ours = {place: p for place, p in found.frozen.with_places() if replaced.isdisjoint((place[0], name_of(place)))}
-    for member in found.members:
-        if isinstance(member.item, Value) and member.item.op is not PARAMETER and place_of(member.path) in numbers:
-            ours[place_of(member.path)] = member.item
-    filled = {_private_part(path) for path, _ in ours}
-    vacant = {path: None for path in dict.fromkeys(path for path, _ in numbers) if _private_part(path) not in filled}
-    wanted = {place: number for place, number in numbers.items() if place[0] not in vacant}
-    return _match("frozen weight", ours, wanted), [_private_part(path)[:200] for path in vacant]
-
-
-def _private_part(path: str) -> str:
-    """`cell._base` of `cell._base.neurons[0].w`."""
-    private = re.search(r"(^|\.)_\w*", path)
-    return path[: private.end()] if private else path
-
-
-def _match_version_1(found: Search, numbers: dict[Place, float]) -> tuple[list[tuple[Value, float]], list[str]]:
-    """As `_match`, and the names of what the model has but version 1 had no place for."""
-    trained = list(found.trained.with_places())
-    held = [place for place, _ in trained[found.n_direct :] if place not in numbers]
-    ours = dict(trained)
-    for place in held:
-        del ours[place]
-    absent = [path for path, _ in (*held, *found.frozen.places().values())]
-    absent += [*found.hidden_weights(), *found.computed_weights()]
-    absent += [m.path for m in found.members if is_array(type(m.item)) and id(m.item) not in found.entered]
-    return _match("parameter", ours, numbers), absent
 
 
 def _columns(document: dict[str, Any]) -> Columns | None:

@@ -1,0 +1,1 @@
+"""Model files: writing and reading them. docs/files.md describes the format."""
