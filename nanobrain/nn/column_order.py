@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from types import MethodType
 from typing import Any
 
-from .holders import own_attributes
+from ..inspection import own_attributes
 
 Columns = tuple[str, ...]
 ATTRIBUTE = "_fitted_columns"  # on the model itself, so that pickles and copies have it too

@@ -1,17 +1,16 @@
 """What an object holds, read without running any of its code: no property, `__getattr__` or `__iter__`."""
 
 import gc
-import sys
 from argparse import Namespace
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from enum import Enum
 from functools import partial
 from numbers import Number
-from pathlib import PurePath
 from types import FunctionType, MappingProxyType, MemberDescriptorType, MethodType, SimpleNamespace
 from typing import Any
+
+from ..inspection import ABSENT, is_library, read_cell
 
 ATOMS = {float, int, bool, str, bytes, type(None)}
 FUNCTIONS = (FunctionType, MethodType, partial)
@@ -20,7 +19,9 @@ COLLECTIONS = (deque, MappingProxyType)
 
 def is_array(kind: type) -> bool:
     """Whether it is the type of a NumPy array or number, a pandas Series or the like."""
-    return hasattr(kind, "dtype") and hasattr(kind, "__array__") and _is_library(kind)
+    if not (hasattr(kind, "dtype") and hasattr(kind, "__array__")):
+        return False
+    return any(hasattr(base, "dtype") and is_library(base.__module__) for base in kind.__mro__)
 
 
 def holds_only_data(container: Any) -> bool:
@@ -58,15 +59,7 @@ def is_users(kind: type, packages: Collection[str]) -> bool:
     package = str(kind.__module__).partition(".")[0]
     if package == "nanobrain":
         return False
-    return package in packages or not _is_library(kind) or "__dataclass_fields__" in vars(kind)
-
-
-def _is_library(kind: type) -> bool:
-    module = str(kind.__module__)
-    if module.partition(".")[0] in sys.stdlib_module_names:
-        return True
-    file = getattr(sys.modules.get(module), "__file__", None) or ""
-    return not {"site-packages", "dist-packages"}.isdisjoint(PurePath(file).parts)
+    return package in packages or not is_library(kind.__module__) or "__dataclass_fields__" in vars(kind)
 
 
 def is_optimizer(kind: type) -> bool:
@@ -75,15 +68,6 @@ def is_optimizer(kind: type) -> bool:
     if not isinstance(step, FunctionType) or step.__code__.co_argcount - len(step.__defaults__ or ()) != 1:
         return False
     return hasattr(kind, "zero_grad") or not {"grad", "lr"}.isdisjoint(step.__code__.co_names)
-
-
-def own_attributes(item: Any) -> dict[str, Any]:
-    """The object's `__dict__`, or an empty one."""
-    try:
-        attributes: dict[str, Any] = object.__getattribute__(item, "__dict__")
-    except AttributeError:
-        return {}
-    return attributes
 
 
 def declared(kind: type, packages: Collection[str]) -> dict[str, Any]:
@@ -109,8 +93,8 @@ def captured(function: Any) -> Iterator[tuple[str, Any]]:
         yield from (("func", function.func), ("args", function.args), ("keywords", function.keywords))
     else:
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-            with suppress(ValueError):  # the variable is not set yet
-                yield name, cell.cell_contents
+            if (item := read_cell(cell)) is not ABSENT:
+                yield name, item
         for name in ("__defaults__", "__kwdefaults__"):
             if getattr(function, name):
                 yield name, getattr(function, name)

@@ -54,7 +54,7 @@ class Neuron(Module):
         self.b = Value(0.0, label=f"b{index}{level}")
 
     def __call__(self, x: Iterable[Value | float]) -> Value:
-        row = x if type(x) is _Row else as_row(reordered(self, x))
+        row = x if type(x) is Row else as_row(reordered(self, x))
         if len(row) != len(self.w):
             raise ValueError(f"this neuron takes {len(self.w)} inputs, but the row has {len(row)}")
         z = wide.dot.node([*self.w, *row]) + self.b
@@ -82,8 +82,8 @@ class Layer(Module):
         self.neurons = [Neuron(n_inputs, activation, seed=generator, _place=(_depth, j + 1)) for j in range(n_neurons)]
 
     def __call__(self, x: Iterable[Value | float]) -> list[Value]:
-        row = as_row(reordered(self, x))
-        return [neuron(row) for neuron in self.neurons]
+        row = x if type(x) is Row else as_row(reordered(self, x))
+        return Row([neuron(row) for neuron in self.neurons])
 
     def __repr__(self) -> str:
         first = self.neurons[0]
@@ -131,8 +131,17 @@ def neurons_by_layer(model: Any) -> list[list[Neuron]]:
     raise TypeError(f"expected a Neuron, a Layer or an MLP, got {type(model).__name__}")
 
 
-class _Row(list[Value]):
-    """Inputs that are Values already, so that a layer's neurons need not each check them."""
+class Row(list[Value]):
+    """A list of Values, as a model is given and a layer returns. Neurons need not check its items again.
+
+    NumPy treats it as one of nanobrain's arrays, so `np.clip` and `np.maximum` keep its Values and can be compiled.
+    """
+
+    def __iadd__(self, other: Any) -> Any:  # type: ignore[misc]
+        """`row += array` adds item by item, as it does for a plain list. Any subclass of list would append."""
+        if hasattr(other, "__array__"):
+            return self + other
+        return super().__iadd__(other)
 
     def __array_ufunc__(self, *args: Any, **options: Any) -> Any:
         from ..core.arrays import apply_ufunc
@@ -152,7 +161,7 @@ def as_row(x: Any, name: str = "x") -> list[Value]:
     if isinstance(items[0], list | tuple):
         raise TypeError("a model takes one row at a time; for several, use nb.predict(model, X)")
     try:
-        return _Row([as_value(v, ops.INPUT, name + i) for v, i in zip(items, _subscripts(len(items)), strict=True)])
+        return Row([as_value(v, ops.INPUT, name + i) for v, i in zip(items, _subscripts(len(items)), strict=True)])
     except TypeError:
         for i, item in enumerate(items):
             if is_gap(item):

@@ -2,13 +2,13 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from enum import IntEnum
 from types import MappingProxyType, MemberDescriptorType
 from typing import Any, NamedTuple
 
 from ..core.ops import INPUT, PARAMETER
 from ..core.value import Value
+from ..inspection import ABSENT, own_attributes, read_slot
 from . import holders
 from .holders import ATOMS
 from .places import Found, name_of
@@ -168,7 +168,7 @@ class Search:
             self._attributes(item, path, freezes=not holders.is_collection(type(item)))
 
     def _attributes(self, item: Any, path: str, freezes: bool = True) -> None:
-        prefix, own = f"{path}." if path else "", holders.own_attributes(item)
+        prefix, own = f"{path}." if path else "", own_attributes(item)
         self.entered.add(id(item))
         for name, child in list(own.items()):  # a copy, since another thread may add one
             if self._whole:
@@ -186,8 +186,8 @@ class Search:
         for name, child in self._declared[kind].items():
             route = Route.FROZEN if freezes and name.startswith("_") else Route.HELD
             if type(child) is MemberDescriptorType:
-                with suppress(AttributeError):  # the slot is empty
-                    self._note(Member(prefix + name, child.__get__(item), item, name), route)
+                if (held := read_slot(child, item)) is not ABSENT:
+                    self._note(Member(prefix + name, held, item, name), route)
             elif name not in own:
                 self._later(route, self._class_attribute, child, prefix + name)
 
@@ -241,6 +241,12 @@ class Search:
         if self._is_new(item) and not holders.holds_only_data(item):
             for child in list(item):  # a set has no order, so even a frozen weight in it has no name to be saved under
                 self._waiting[Route.HIDDEN].append((self._visit, child, f"{path}{{…}}"))
+
+
+def weight_serials(model: Any) -> set[int]:
+    """The serials of the weights that a model holds, trained or frozen. Unlike `parameters()`, it refuses nothing."""
+    found = Search(model, whole=True)
+    return found.trained.values.keys() | found.frozen.values.keys()
 
 
 def _all_parameters(items: list[Any]) -> bool:

@@ -8,6 +8,7 @@ from types import BuiltinFunctionType, FunctionType, MemberDescriptorType
 from typing import Any, NamedTuple
 
 from ..core.value import Value
+from ..inspection import ABSENT, own_attributes
 from ..nn import holders
 from ..nn.column_order import ATTRIBUTE
 from ..nn.layers import Neuron
@@ -16,8 +17,6 @@ from ..nn.search import Member, Search
 from .architecture import activation_name
 from .document import LoadError
 from .plain_data import NotPlain, decode, encode
-
-_ABSENT = object()
 
 
 class Change(NamedTuple):
@@ -70,7 +69,7 @@ def _has_numbers(item: Any) -> bool:
         return True
     if issubclass(kind, Module | Value) or holders.is_optimizer(kind) or kind.__module__.startswith("nanobrain."):
         return False
-    return not callable(item) and any(holders.is_array(type(x)) for x in holders.own_attributes(item).values())
+    return not callable(item) and any(holders.is_array(type(x)) for x in own_attributes(item).values())
 
 
 def plan_changes(model: Module, found: Search, entries: dict[str, Any]) -> tuple[list[Change], list[str]]:
@@ -98,10 +97,10 @@ def _vacancy(path: str, members: dict[str, Member], found: Search) -> Member | N
     owner = members[parent].item if parent in members else None
     if not name.isidentifier() or name.startswith("__") or name == ATTRIBUTE or id(owner) not in found.entered:
         return None
-    default = getattr(type(owner), name, _ABSENT)
+    default = getattr(type(owner), name, ABSENT)
     if type(default) is MemberDescriptorType:
-        return Member(path, _ABSENT, owner, name)
-    if type(owner).__dictoffset__ and (default is _ABSENT or type(default) in holders.ATOMS):
+        return Member(path, ABSENT, owner, name)
+    if type(owner).__dictoffset__ and (default is ABSENT or type(default) in holders.ATOMS):
         return Member(path, default, owner, name)
     return None
 
@@ -118,7 +117,7 @@ def _may_replace(member: Member, new: Any, found: Search) -> bool:
         return False
     if member.path.endswith("]") and not isinstance(owner, list | dict | deque):
         return False
-    if old is None or old is _ABSENT:
+    if old is None or old is ABSENT:
         return not (isinstance(new, str) and new.startswith("the function "))
     # Text is a choice of the constructor's. So is a lone number outside a Module, as in a shared configuration.
     if type(new) is str or (type(new) in holders.ATOMS and not isinstance(owner, Module)):
@@ -126,6 +125,6 @@ def _may_replace(member: Member, new: Any, found: Search) -> bool:
     try:
         encode(old)
     except NotPlain:  # a running mean may start as Value(0.0)
-        values = old if type(old) in (list, tuple) else [old]
+        values = old if isinstance(old, list | tuple) else [old]
         return all(isinstance(v, Value) and v.serial not in found.trained.values for v in values)
     return True

@@ -9,6 +9,7 @@ from typing import Any
 from ..core.graph import number_of
 from ..core.ops import PARAMETER
 from ..core.value import Value, as_value
+from ..nn.layers import Row
 from .document import spelled
 
 
@@ -31,7 +32,7 @@ def encode(item: Any, depth: int = 0) -> Any:
         return {"Value": spelled(number_of(item))}
     if kind is list and item and all(type(x) is int for x in item):
         return {"ints": [spelled(x) for x in item]}
-    if kind is list:
+    if kind in (list, Row):
         return [encode(x, depth + 1) for x in item]
     if kind is tuple:
         return {"tuple": encode(list(item), depth + 1)}

@@ -87,3 +87,19 @@ def test_a_copied_model_and_optimiser_carry_on_alike(clone):
 def test_a_model_that_would_fill_the_memory_is_refused_at_once(make):
     with pytest.raises(ValueError, match="limit of 20,000,000 weights"):
         make()
+
+
+@pytest.mark.parametrize("engine", ["eager", "compiled"])
+@pytest.mark.parametrize("bound", [lambda h: np.clip(h, 0.1, 0.5), lambda h: np.maximum(h, 0.1)])
+def test_numpy_bounds_a_hidden_layer(bound, engine):
+    layer, X = nb.Layer(2, 3, "tanh", seed=0), np.array([[1, 2], [-1, 0.5], [0, -3]])
+    expected = np.log(bound(np.tanh(X @ layer.state_dict()["weight"].T)))
+    np.testing.assert_allclose(nb.predict(lambda x: np.log(bound(layer(x))), X, engine=engine), expected)
+
+
+def test_a_layers_output_adds_an_array_and_appends_a_list():
+    layer = nb.Layer(1, 2, "linear")
+    added, longer = layer([0]), layer([0])
+    added += np.array([1, 2])
+    longer += layer([0])
+    assert ([v.data for v in added], len(longer)) == ([1, 2], 4)

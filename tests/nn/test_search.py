@@ -10,7 +10,8 @@ import pytest
 
 import nanobrain as nb
 from nanobrain import Value
-from nanobrain.nn.search import Search
+from nanobrain.core.arrays import value_array
+from nanobrain.nn.search import Search, weight_serials
 
 
 class Bag(nb.Module):
@@ -67,6 +68,8 @@ HOLDERS = [
     (lambda w: MappingProxyType({"w": w}), "held['w']"),
     (lambda w: UserDict(w=w), "held.data['w']"),
     (lambda w: ChainMap({"w": w}), "held.maps[0]['w']"),
+    (lambda w: np.array([w]).view(type("Vector", (np.ndarray,), {})), "held[0]"),
+    (lambda w: value_array([w]), "held[0]"),
     (Table, "held._items['w']"),
     (lambda w: [[1.0, 2.0], [3.0, np.array([w])]], "held[1][1][0]"),
 ]
@@ -170,3 +173,9 @@ def test_rows_of_data_are_not_visited_one_by_one():
     rows = [[float(i), 1, "a"] for i in range(1000)]
     model = Bag(rows=rows, pairs=[(np.array(row[:2]), np.int64(1)) for row in rows], named=[{"x": row} for row in rows])
     assert len(Search(model).visited) == 4
+
+
+def test_the_serials_are_those_of_the_trained_and_the_frozen_weights():
+    weights = a, b, c = Value(1), Value(2), Value(3)
+    model = Bag(a=a, parts=SimpleNamespace(b=b), _c=[c], last=a * 2)
+    assert weight_serials(model) == {w.serial for w in weights}

@@ -118,3 +118,8 @@ def test_a_file_cannot_replace_a_method_or_a_weight(tmp_path, name):
     with pytest.warns(UserWarning, match="does not set"):
         model = nb.load(path, into=Bag())
     assert (list(vars(model)), [p.data for p in model.parameters()]) == (["w"], [1])
+
+
+def test_a_layers_last_output_comes_back(carry):
+    last = nb.Layer(1, 2, "tanh", seed=0)([1.0])
+    assert [v.data for v in carry(Bag(last=last), Bag()).last] == [v.data for v in last]
