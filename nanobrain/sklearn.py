@@ -5,18 +5,17 @@ import warnings
 from collections.abc import Callable
 from itertools import pairwise
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit, log_expit, log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import train_test_split
-from sklearn.utils import check_random_state, column_or_1d
-from sklearn.utils._param_validation import Interval, Options, StrOptions
+from sklearn.utils import check_array, check_random_state, check_scalar, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .arguments import Array, positive
 from .core.graph import assign, numbers_of
@@ -30,25 +29,10 @@ from .train.history import History
 from .train.predict import predict
 
 _ACTIVATIONS = {"identity": "linear", "logistic": "sigmoid", "tanh": "tanh", "relu": "relu"}
-_COUNT = Interval(Integral, 1, None, closed="left")
+_DTYPES = (np.float64, np.float32)  # any other becomes the first
 
 
 class _MLP(BaseEstimator):  # type: ignore[misc]
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "hidden_layer_sizes": ["array-like", _COUNT],
-        "activation": [StrOptions(set(_ACTIVATIONS))],
-        "solver": [StrOptions({"adam", "sgd"})],
-        "batch_size": [StrOptions({"auto"}), _COUNT],
-        "learning_rate_init": [Interval(Real, 0, None, closed="neither")],
-        "momentum": [Interval(Real, 0, 1, closed="both")],
-        "validation_fraction": [Interval(Real, 0, 1, closed="left")],
-        "max_iter": [_COUNT],
-        "n_iter_no_change": [_COUNT, Options(Real, {math.inf})],
-        "random_state": ["random_state"],
-        **{name: [Interval(Real, 0, None, closed="left")] for name in ("alpha", "tol")},
-        **{name: ["boolean"] for name in ("shuffle", "warm_start", "early_stopping")},
-    }
-
     def __init__(
         self,
         hidden_layer_sizes: Any = (100,),
@@ -62,6 +46,7 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
         shuffle: bool = True,
         random_state: Any = None,
         tol: float = 1e-4,
+        verbose: bool | int = False,
         warm_start: bool = False,
         momentum: float = 0.9,
         early_stopping: bool = False,
@@ -71,126 +56,170 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
         self.hidden_layer_sizes, self.activation = hidden_layer_sizes, activation
         self.solver, self.learning_rate_init, self.momentum = solver, learning_rate_init, momentum
         self.alpha, self.batch_size, self.shuffle = alpha, batch_size, shuffle
-        self.random_state, self.warm_start = random_state, warm_start
+        self.random_state, self.warm_start, self.verbose = random_state, warm_start, verbose
         self.max_iter, self.tol, self.n_iter_no_change = max_iter, tol, n_iter_no_change
         self.early_stopping, self.validation_fraction = early_stopping, validation_fraction
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train `.model_`. Every setting means what it does in `sklearn.neural_network`."""
-        self._validate_params()
         fresh = not (self.warm_start and hasattr(self, "model_"))
-        X, y = validate_data(self, X, y, reset=fresh, dtype=np.float64, multi_output=True)
-        targets, n_outputs = self._encode(y, fresh)
-        weights = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+        X, y, weights = self._checked(X, y, sample_weight, fresh)
+        self._learn_targets(y, fresh)
         random = check_random_state(self.random_state)
         if fresh:
-            self.model_, self.n_outputs_ = self._new_model(X.shape[1], n_outputs, random), n_outputs
-            self.loss_curve_: list[float] = []
-            self.validation_scores_: Any = None
-        elif n_outputs != self.n_outputs_:
-            raise ValueError(f"warm_start needs {self.n_outputs_} outputs as before, but y has {n_outputs}")
+            self._start(X, random)
 
         held_back = None
         if self.early_stopping:
-            strata = y if isinstance(self, ClassifierMixin) and n_outputs == 1 else None
-            X, held_X, targets, _, weights, held_weights, _, held_y = train_test_split(
-                X, targets, weights, y, test_size=self.validation_fraction, random_state=random, stratify=strata
+            strata = y if isinstance(self, ClassifierMixin) and self.n_outputs_ == 1 else None
+            X, held_X, y, held_y, weights, held_weights = train_test_split(
+                X, y, weights, test_size=self.validation_fraction, random_state=random, stratify=strata
             )
             if len(held_X) < 2:
                 raise ValueError("the validation set is too small; raise validation_fraction or add data")
             held_back = held_X, held_y, held_weights
-        self._descend(X, targets, weights, random, held_back)
+        self._optimizer = self._new_optimizer()
+        if not self._descend(X, y, weights, random, self.max_iter, held_back):
+            message = f"max_iter={self.max_iter} was reached and the optimisation has not converged yet."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
     @property
     def coefs_(self) -> list[Array]:
         """Each layer's weights, with a row for each input. To change them, write to `.model_`."""
         check_is_fitted(self)
-        return [_frozen([[w.data for w in n.w] for n in layer]).T for layer in neurons_by_layer(self.model_)]
+        return [self._read_only([numbers_of(n.w) for n in layer]).T for layer in neurons_by_layer(self.model_)]
 
     @property
     def intercepts_(self) -> list[Array]:
         """Each layer's biases."""
         check_is_fitted(self)
-        return [_frozen([n.b.data for n in layer]) for layer in neurons_by_layer(self.model_)]
+        return [self._read_only([n.b.data for n in layer]) for layer in neurons_by_layer(self.model_)]
 
-    def _new_model(self, n_inputs: int, n_outputs: int, random: Any) -> MLP:
-        """An MLP that starts from the very weights that scikit-learn would draw."""
+    def _read_only(self, numbers: Any) -> Array:
+        array = np.array(numbers, self._dtype)
+        array.flags.writeable = False  # it is a copy, so a write would be lost
+        return array
+
+    def _one_epoch(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
+        if self.early_stopping:
+            raise ValueError("partial_fit does not support early_stopping=True")
+        fresh = not hasattr(self, "model_")
+        X, y, weights = self._checked(X, y, sample_weight, fresh)
+        self._learn_targets(y, fresh, partial=True, classes=classes)
+        random = check_random_state(self.random_state)
+        if fresh:
+            self._start(X, random)
+        self._descend(X, y, weights, random, epochs=1)
+        return self
+
+    def _checked(self, X: Any, y: Any, sample_weight: Any, fresh: bool) -> tuple[Array, Array, Array]:
+        _check_settings(self.get_params())
+        X, y = validate_data(self, X, y, reset=fresh, dtype=_DTYPES, multi_output=True)
+        y = column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
+        return X, y, _sample_weights(sample_weight, len(X))
+
+    def _start(self, X: Array, random: Any) -> None:
+        """Make an MLP with the very weights that scikit-learn would draw."""
         hidden = np.atleast_1d(self.hidden_layer_sizes).tolist()
-        sizes = [*(positive("each of hidden_layer_sizes", n) for n in hidden), n_outputs]
-        model = MLP(n_inputs, sizes, _ACTIVATIONS[self.activation], seed=0)
-        for layer, (n, k) in zip(model.layers, pairwise([n_inputs, *sizes]), strict=True):
+        sizes = [*(positive("each of hidden_layer_sizes", n) for n in hidden), self.n_outputs_]
+        model = MLP(X.shape[1], sizes, _ACTIVATIONS[self.activation], seed=0)
+        for layer, (n, k) in zip(model.layers, pairwise([X.shape[1], *sizes]), strict=True):
             limit = math.sqrt((2 if self.activation == "logistic" else 6) / (n + k))
-            for neuron, column in zip(layer.neurons, random.uniform(-limit, limit, (n + 1, k)).T.tolist(), strict=True):
-                for p, number in zip((*neuron.w, neuron.b), column, strict=True):
-                    p.data = number
-        return model
+            drawn = random.uniform(-limit, limit, (n + 1, k)).astype(X.dtype)
+            for neuron, column in zip(layer.neurons, drawn.T.tolist(), strict=True):
+                assign([*neuron.w, neuron.b], column)
+        self.model_, self._dtype = model, X.dtype
+        self._optimizer = self._new_optimizer()
+        self.loss_curve_: list[float] = []
+        self.validation_scores_: Any = None
 
-    def _descend(self, X: Array, targets: Array, weights: Array, random: Any, held_back: Any) -> None:
-        """Run epochs until the loss, or the score on the held-back rows, has stopped improving."""
+    def _weights_and_biases(self) -> tuple[list[Value], list[Value]]:
+        neurons = [neuron for layer in neurons_by_layer(self.model_) for neuron in layer]
+        return [w for neuron in neurons for w in neuron.w], [neuron.b for neuron in neurons]
+
+    def _new_optimizer(self) -> SGD | Adam:
+        ws, bs = self._weights_and_biases()
+        if self.solver == "adam":
+            return Adam(ws + bs, self.learning_rate_init)
+        return SGD(ws + bs, self.learning_rate_init, self.momentum, nesterov=True)
+
+    def _descend(self, X: Array, y: Array, weights: Array, random: Any, epochs: int, held_back: Any = None) -> bool:
+        """Run epochs. Returns whether the loss, or the score on the held-back rows, stopped improving."""
         batch = min(len(X), 200 if self.batch_size == "auto" else int(self.batch_size))
         # scikit-learn divides a batch's loss and penalty by its total weight; this is that total on average.
         decay = self.alpha / (batch * weights.mean())
-        neurons = [neuron for layer in neurons_by_layer(self.model_) for neuron in layer]
-        params = [w for n in neurons for w in n.w] + [n.b for n in neurons]
-        decays = [decay] * (len(params) - len(neurons)) + [0.0] * len(neurons)
-        optimizer = (
-            Adam(params, self.learning_rate_init, weight_decay=decays)
-            if self.solver == "adam"
-            else SGD(params, self.learning_rate_init, self.momentum, weight_decay=decays, nesterov=True)
-        )
+        ws, bs = self._weights_and_biases()
+        self._optimizer.weight_decay = [decay] * len(ws) + [0.0] * len(bs)
         loss = self._loss
 
         def weighted(outputs: Any, target: list[Value]) -> Value:
             return target[-1] * loss(outputs if isinstance(outputs, list) else [outputs], target[:-1])
 
-        y = np.column_stack([targets, weights / weights.mean()])
-        best, best_weights, stalled = -math.inf, None, 0
+        best, best_numbers, stalled = -math.inf, None, 0
         if held_back is not None and self.validation_scores_ is None:
             self.validation_scores_ = []
-        decayed = params[: -len(neurons)]
 
         def on_epoch(history: History) -> bool:
-            nonlocal best, best_weights, stalled
-            penalty = 0.5 * decay * math.hypot(*numbers_of(decayed)) ** 2
+            nonlocal best, best_numbers, stalled
+            penalty = 0.5 * decay * math.hypot(*numbers_of(ws)) ** 2
             self.n_iter_, self.loss_ = len(history.loss), history.loss[-1] / self._loss_terms + penalty
             self.loss_curve_.append(self.loss_)
+            self._say(f"Iteration {self.n_iter_}, loss = {self.loss_:.8f}")
             merit = -self.loss_
             if held_back is not None:
-                self.validation_scores_.append(merit := self._score(*held_back))
+                merit = self._score(*held_back)
+                self.validation_scores_.append(merit)
+                self._say(f"Validation score: {merit:f}")
                 if merit > best:
-                    best_weights, self.best_validation_score_ = numbers_of(params), merit
-            stalled, best = stalled + 1 if merit < best + self.tol else 0, max(best, merit)
+                    best_numbers, self.best_validation_score_ = numbers_of(ws + bs), merit
+            stalled = stalled + 1 if merit < best + self.tol else 0
+            best = max(best, merit)
             return stalled > self.n_iter_no_change
 
         fit(
             self.model_,
             X,
-            y,
+            np.column_stack([self._encode(y), weights / weights.mean()]),
             loss=weighted,
-            optimizer=optimizer,
-            epochs=self.max_iter,
+            optimizer=self._optimizer,
+            epochs=epochs,
             batch_size=batch,
             shuffle=self.shuffle,
             seed=random.randint(2**31),
             engine="compiled",
+            precision=self._precision(X),
             progress=False,
             on_epoch=on_epoch,
         )
-        if stalled <= self.n_iter_no_change:
-            message = f"max_iter={self.max_iter} was reached and the optimisation has not converged yet."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        if best_weights is not None:
-            assign(params, best_weights)
+        if best_numbers is not None:
+            assign(ws + bs, best_numbers)
+        if converged := stalled > self.n_iter_no_change:
+            self._say(
+                f"{'Training loss' if held_back is None else 'Validation score'} did not improve more than "
+                f"tol={self.tol:f} for {self.n_iter_no_change} consecutive epochs. Stopping."
+            )
+        return converged
+
+    def _say(self, message: str) -> None:
+        if self.verbose:
+            print(message)
+
+    def _precision(self, X: Array) -> str:
+        """float32 only if both these rows and the first that the model saw are."""
+        return str(np.result_type(self._dtype, X.dtype))
 
     def _outputs(self, X: Any) -> Array:
         check_is_fitted(self)
-        return self._forward(validate_data(self, X, reset=False, dtype=np.float64))
+        return self._forward(validate_data(self, X, reset=False, dtype=_DTYPES))
 
     def _forward(self, X: Array) -> Array:
-        return predict(self.model_, X, engine="compiled")
+        return predict(self.model_, X, engine="compiled", precision=self._precision(X))
 
-    _encode: Callable[[Any, bool], tuple[Array, int]]  # the targets as numbers, and how many outputs they need
+    # What a classifier and a regressor each supply.
+    n_outputs_: int
+    _learn_targets: Callable[..., None]  # sets `n_outputs_` for a fresh model; otherwise checks that y still fits
+    _encode: Callable[[Array], Array]  # the targets as numbers
     _loss: Callable[[list[Value], list[Value]], Value]
     _score: Callable[[Array, Any, Array], float]
     _loss_terms = 1  # `loss_curve_` is the loss that was minimised, divided by this
@@ -199,35 +228,54 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
 class MLPClassifier(ClassifierMixin, _MLP):  # type: ignore[misc]
     """scikit-learn's MLPClassifier, for the solvers adam and sgd. `.model_` is an MLP that gives logits."""
 
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
+        """One epoch on these rows, going on from the last call. The first call must list all the `classes`."""
+        if classes is None and not hasattr(self, "model_"):
+            raise ValueError("classes must be passed on the first call to partial_fit, as in classes=np.unique(y)")
+        return self._one_epoch(X, y, sample_weight, classes)
+
     def predict(self, X: Any) -> Array:
         """The most probable class of each row."""
         return self._decode(self._outputs(X))
 
     def predict_proba(self, X: Any) -> Array:
         """Each row's probabilities, in the order of `classes_`."""
-        z = self._outputs(X)
-        p: Array = (
-            expit(np.column_stack([-z, z])) if z.ndim == 1 else expit(z) if self._multilabel else softmax(z, axis=1)
-        )
-        return p
+        return self._per_class(self._outputs(X), expit, softmax)
 
     def predict_log_proba(self, X: Any) -> Array:
-        """The logarithm of `predict_proba`."""
-        return np.asarray(np.log(self.predict_proba(X)))
+        """The logarithm of `predict_proba`. It is taken from the logits, so it is finite where that rounds to 0."""
+        return self._per_class(self._outputs(X), log_expit, log_softmax)
 
-    def _encode(self, y: Any, fresh: bool) -> tuple[Array, int]:
-        y = column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
+    def _per_class(self, z: Array, of_each: Callable[..., Array], of_row: Callable[..., Array]) -> Array:
+        if z.ndim == 1:  # two classes have one logit
+            return of_each(np.column_stack([-z, z]))
+        return of_each(z) if self._multilabel else of_row(z, axis=1)
+
+    def _learn_targets(self, y: Array, fresh: bool, partial: bool = False, classes: Any = None) -> None:
         check_classification_targets(y)
-        if y.ndim == 2 and (type_of_target(y) != "multilabel-indicator" or not np.isin(y, (0, 1)).all()):
+        multilabel = y.ndim == 2
+        if multilabel and (type_of_target(y) != "multilabel-indicator" or not np.isin(y, (0, 1)).all()):
             raise ValueError("a y with several columns must hold only 0 and 1, a column for each label")
-        classes, targets = (np.arange(y.shape[1]), y) if y.ndim == 2 else np.unique(y, return_inverse=True)
+        present = np.arange(y.shape[1]) if multilabel else np.unique(y)
+        if classes is None:
+            classes = self.classes_ if partial else present
+        classes = np.unique(classes)
         if len(classes) < 2:
             raise ValueError("y has only one class; a classifier needs two or more")
-        if not fresh and not np.array_equal(classes, self.classes_):
-            raise ValueError(f"warm_start needs the classes {self.classes_} as before, but y has {classes}")
-        self.classes_: Array = classes
-        self._multilabel = y.ndim == 2
-        return targets, 1 if len(classes) == 2 and y.ndim == 1 else len(classes)
+        if not np.isin(present, classes).all() or (multilabel and len(present) != len(classes)):
+            raise ValueError(f"the classes are {classes}, but y has {present}")
+        if fresh:
+            self.classes_: Array = classes
+            self._multilabel: bool = multilabel
+            self.n_outputs_ = 1 if len(classes) == 2 and not multilabel else len(classes)
+        elif multilabel != self._multilabel:
+            raise ValueError(f"y must have {'a column for each label' if self._multilabel else 'one column'} as before")
+        elif not np.array_equal(classes, self.classes_):
+            caller = "partial_fit" if partial else "warm_start"
+            raise ValueError(f"{caller} needs the classes {self.classes_} as before, but got {classes}")
+
+    def _encode(self, y: Array) -> Array:
+        return y.astype(float) if self._multilabel else np.searchsorted(self.classes_, y)
 
     def _decode(self, z: Array) -> Array:
         labels: Array = (z > 0).astype(int) if self._multilabel or z.ndim == 1 else z.argmax(axis=1)
@@ -249,14 +297,23 @@ class MLPClassifier(ClassifierMixin, _MLP):  # type: ignore[misc]
 class MLPRegressor(RegressorMixin, _MLP):  # type: ignore[misc]
     """scikit-learn's MLPRegressor, for the solvers adam and sgd. `.model_` is the MLP."""
 
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """One epoch on these rows, going on from the last call."""
+        return self._one_epoch(X, y, sample_weight)
+
     def predict(self, X: Any) -> Array:
         """The model's outputs: shape (n,) for one target, (n, k) for several."""
         return self._outputs(X)
 
-    def _encode(self, y: Any, fresh: bool) -> tuple[Array, int]:
-        y = column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
-        self._loss_terms = 1 if y.ndim == 1 else y.shape[1]
-        return y.astype(np.float64), self._loss_terms
+    def _learn_targets(self, y: Array, fresh: bool, partial: bool = False, classes: Any = None) -> None:
+        n_outputs = 1 if y.ndim == 1 else y.shape[1]
+        if not fresh and n_outputs != self.n_outputs_:
+            caller = "partial_fit" if partial else "warm_start"
+            raise ValueError(f"{caller} needs {self.n_outputs_} outputs as before, but y has {n_outputs}")
+        self.n_outputs_ = self._loss_terms = n_outputs
+
+    def _encode(self, y: Array) -> Array:
+        return y.astype(float)
 
     @staticmethod
     def _loss(outputs: list[Value], ys: list[Value]) -> Value:
@@ -267,7 +324,34 @@ class MLPRegressor(RegressorMixin, _MLP):  # type: ignore[misc]
         return float(r2_score(y, self._forward(X), sample_weight=weights))
 
 
-def _frozen(numbers: Any) -> Array:
-    array = np.array(numbers)
-    array.flags.writeable = False  # it is a copy, so a write would be lost
-    return array
+def _check_settings(settings: dict[str, Any]) -> None:
+    for name, options in (("activation", list(_ACTIVATIONS)), ("solver", ["adam", "sgd"])):
+        if settings[name] not in options:
+            raise ValueError(f"{name} must be one of {options}, got {settings[name]!r}")
+    for name in ("shuffle", "warm_start", "early_stopping"):
+        check_scalar(settings[name], name, (bool, np.bool_))
+    check_scalar(settings["verbose"], "verbose", (Integral, np.bool_), min_val=0)
+    positive("max_iter", settings["max_iter"])
+    for name, special in (("batch_size", "auto"), ("n_iter_no_change", math.inf)):
+        if settings[name] != special:
+            positive(name, settings[name])
+    for name, top, closed in (
+        ("alpha", math.inf, "left"),
+        ("tol", math.inf, "left"),
+        ("learning_rate_init", math.inf, "neither"),
+        ("momentum", 1, "both"),
+        ("validation_fraction", 1, "left"),
+    ):
+        if math.isnan(check_scalar(settings[name], name, Real, min_val=0, max_val=top, include_boundaries=closed)):
+            raise ValueError(f"{name} must be a number, got nan")
+
+
+def _sample_weights(given: Any, n_rows: int) -> Array:
+    if given is None or isinstance(given, Real):
+        given = np.full(n_rows, 1.0 if given is None else given)
+    weights: Array = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight must have shape ({n_rows},), a number for each row; got {weights.shape}")
+    if weights.min() < 0 or not weights.any():
+        raise ValueError("sample_weight must have no negative number, and must not be all zero")
+    return weights
