@@ -6,9 +6,10 @@ from ..explanation.record import Record
 from ..nn.layers import MLP, Layer, Neuron, neurons_by_layer
 from ..nn.module import Module
 from .graph import draw_nodes
-from .grouped import Grouped, can_group, find_units
+from .grouped import Grouped, can_group
 from .network import draw_network
 from .picture import Picture
+from .units import find_units
 
 MOST_UNGROUPED = 40  # nodes in a network's graph
 

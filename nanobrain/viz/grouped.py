@@ -1,59 +1,19 @@
 """The picture of a network's graph, with a box for each neuron and a frame for each layer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
-from ..core import ops, wide
+from ..core import wide
 from ..core.value import Value
 from ..explanation.record import Record
 from . import palette, style
 from .graph import add_edge, census_box, fault_caption, fault_in, flow, node_box
 from .style import Pen, gradient_of
+from .units import Unit
 
 MOST_LOOSE_NODES = 10  # outside the neurons; more go into one box
 MOST_LAYERS = 12
 SIDES = {"LR": (":e", ":w"), "RL": (":w", ":e"), "TB": (":s", ":n"), "BT": (":n", ":s")}  # arrows leave, arrive
-
-
-@dataclass(eq=False)
-class Unit:
-    """One neuron, over all the samples that went through it."""
-
-    layer: int
-    output: Value  # for the first sample
-    dots: list[Value] = field(default_factory=list)
-
-
-def find_units(nodes: Sequence[Value]) -> dict[Value, Unit]:
-    """The neuron that each node and parameter belongs to, if it belongs to one."""
-    units: dict[Value, Unit] = {}  # by first weight
-    owner: dict[Value, Unit] = {}
-    depth: dict[Value, int] = {}  # how many neurons lie in a row behind an inner node
-    latest: list[Value] = []  # the nodes of the latest use of a neuron, until its activation has been found
-    for node in (v for v in nodes if v.inputs):
-        inputs = node.inputs
-        depth[node] = max(map(depth.__getitem__, depth.keys() & inputs), default=0)
-        if node.op is wide.dot and not any(w.inputs for w in wide.halves(inputs)[0]):
-            latest = [node]
-        elif latest and all(v in latest if v.inputs else v.op is not ops.INPUT for v in inputs):
-            latest.append(node)
-            is_z = len(latest) == 2
-            if not node.label or (node is nodes[-1] and node.label[0] not in "za"):
-                latest = [] if is_z else latest
-                continue
-            if is_z:
-                depth[node] += 1
-                unit = units.setdefault(latest[0].inputs[0], Unit(depth[node], node))
-                unit.dots.append(latest[0])
-            owner.update((v, unit) for made in latest[1:] for v in (made, *made.inputs))
-            if len(unit.dots) == 1:
-                owner.update(dict.fromkeys(wide.halves(latest[0].inputs)[0], unit))
-                unit.output = node
-            latest = latest if is_z else []
-        else:
-            latest = []
-    return owner
 
 
 def can_group(owner: dict[Value, Unit]) -> bool:
@@ -99,7 +59,7 @@ class Grouped:
         if not members:
             return
         visible = style.shortened(members)
-        visible += [m for m in members if m is self.culprit and m not in visible]
+        visible += [m for m in members if m is self.culprit and all(m is not other for other in visible)]
         self.ids |= dict.fromkeys(members, f"layer{layer}:more")
         cells = [f"<TD>layer {layer}<BR/>{style.counted(len(members), 'neuron')}</TD>" if layer else "<TD>inputs</TD>"]
         for i, member in enumerate(visible):
@@ -113,10 +73,12 @@ class Grouped:
         self.graph.node(f"layer{layer}", f"<<TABLE {frame}>{rows}</TABLE>>")
 
     def _box(self, member: Value | Unit) -> str:
-        v = member.output if isinstance(member, Unit) else member
-        linear = isinstance(member, Unit) and member.dots[0] in v.inputs
-        heading = style.heading(str(v.label), "linear") if linear else ""
-        return node_box(self.record, v, self.pen, member is self.culprit, heading)
+        if isinstance(member, Value):
+            return node_box(self.record, member, self.pen, member is self.culprit)
+        # The last op alone would misname an activation that takes several, such as z · σ(z).
+        kind = "custom" if member.activation else "linear"
+        heading = "" if len(member.activation) == 1 else style.heading(str(member.output.label), kind)
+        return node_box(self.record, member.output, self.pen, member is self.culprit, heading)
 
     def _add_edges(self, loose: list[Value]) -> None:
         """An arrow between two boxes shows its gradient. Those to or from a summary are merged, and dashed."""
@@ -124,7 +86,8 @@ class Grouped:
         heads = {self.ids[unit]: unit.dots[0] for unit in self.units}  # one stands for all in a summary
         for node in [*heads.values(), *(v for v in loose if v.inputs)]:
             head, in_unit = self._box_of(node), node in self.owner
-            for edge in self.record.edges(node)[len(node.inputs) // 2 if in_unit else 0 :]:
+            edges = self.record.edges(node)
+            for edge in wide.halves(edges)[1] if in_unit else edges:
                 tail = self._box_of(edge.source)
                 if not tail or tail.endswith(("more", "rest")) or head.endswith(("more", "rest")):
                     dashed[tail, head] = None
@@ -143,6 +106,5 @@ class Grouped:
         return self.ids.get(self.owner.get(v, v), "")
 
 
-def _xs(dot: Value) -> tuple[Value, ...]:
-    inputs = dot.inputs
-    return inputs[len(inputs) // 2 :]
+def _xs(dot: Value) -> Sequence[Value]:
+    return wide.halves(dot.inputs)[1]
