@@ -6,14 +6,15 @@ from functools import cached_property
 from itertools import chain, count
 from typing import NamedTuple
 
-from ..core import wide
+from ..core import ops, wide
 from ..core.graph import by_age
 from ..core.value import Value
+from ..nn.losses import cross_entropy_op
 from . import notation
 from .nonfinite import first_fault
 from .notation import ONE, ZERO, Term, derivative, figure, product, total
 from .record import Edge, Record
-from .route import Link, Route, is_number
+from .route import Link, Route
 
 MOST_PATHS, MOST_FACTORS = 6, 8  # past these, go node by node
 LARGEST_FORMULA = 24  # operators and operands; a larger slope keeps its symbol
@@ -134,7 +135,7 @@ class _Writer:
         yield _remark("where")
         ones = dict.fromkeys(self._symbol(link) for link in links if self.route.always(link.edges, 1))
         yield from (Line(symbol, ONE) for symbol in ones)
-        defined = sorted((v for v in self.mentioned if v.inputs), key=by_age, reverse=True)
+        defined = sorted((v for v in self.mentioned if v.inputs), key=lambda v: (v is not self.y, -v.serial))
         for v in defined:
             yield Line(self._name(v), _equation(self._spelled_out(v, depth=2), figure(self.record.values[v])))
         rest = sorted(self.mentioned.keys() - defined, key=by_age)
@@ -145,7 +146,7 @@ class _Writer:
             yield Line(self._name(first), notation.join(values, ",  ", r",\quad ", notation.COMPARISON))
 
     def _name(self, v: Value) -> Term:
-        if is_number(v) and v is not self.x:
+        if v in self.route.numbers:
             return figure(self.record.values[v])
         self.mentioned[v] = None
         return notation.name(self.record.name(v))
@@ -158,14 +159,11 @@ class _Writer:
     def _operand(self, v: Value, depth: int) -> Term:
         """The node's name; or, if it has none and needs none, what it stands for."""
         named = v.label or v is self.x or v in self.route.links or v in self.mentioned
-        return self._spelled_out(v, depth - 1) if depth and v.inputs and not named else self._name(v)
+        is_formula = v.inputs and not named and v not in self.route.numbers
+        return self._spelled_out(v, depth - 1) if depth and is_formula else self._name(v)
 
     def _spelled_out(self, node: Value, depth: int) -> Term:
-        inputs = node.inputs
-        length = len(inputs) // 2 if node.op is wide.dot else len(inputs)
-        hidden = range(2, length - 1) if length > notation.MOST_TERMS else ()
-        args = [notation.DOTS if i % length in hidden else self._operand(v, depth) for i, v in enumerate(inputs)]
-        return notation.write(node.op, args)
+        return notation.write_with(node.op, node.inputs, lambda v: self._operand(v, depth))
 
     def _formula(self, link: Link) -> Term:
         """The link's slope as a formula, if there is one short enough to read; otherwise its symbol."""
@@ -174,6 +172,8 @@ class _Writer:
         return total(written) if len(written) == len(link.edges) else self._symbol(link)
 
     def _slope(self, edge: Edge) -> Term | None:
+        if isinstance(edge.node.op, wide.Share) or edge.node.op in (wide.logsumexp, cross_entropy_op):
+            return self._softmax_slope(edge)
         meanings, slopes = self.route.rule(edge.node)
         slope = slopes[edge.position] if slopes else None
         if not isinstance(slope, Value):
@@ -186,9 +186,24 @@ class _Writer:
         def write(v: Value) -> Term:
             if v in meanings:
                 return self._operand(meanings[v], depth=1)
-            return notation.write(v.op, [*map(write, v.inputs)]) if v.inputs else figure(v.data)
+            return notation.write_with(v.op, v.inputs, write) if v.inputs else figure(v.data)
 
         return write(slope) if is_small(slope) else None
+
+    def _softmax_slope(self, edge: Edge) -> Term:
+        """The slope by logit j in terms of the probabilities. These ops' own rules would spell out every exp."""
+        node, op, j = edge.node, edge.node.op, edge.position
+        if op is cross_entropy_op:  # pⱼ − [y = j]; its first input is the label
+            p = self._name(self.record.probability(node.inputs[1:], j - 1))
+            return notation.write(ops.sub, p, notation.write(ops.equal, self._name(node.inputs[0]), figure(j - 1)))
+        p = self._name(self.record.probability(node.inputs, j))
+        if not isinstance(op, wide.Share):  # logsumexp
+            return p
+        if op.logarithm:
+            return notation.write(ops.sub, ONE, p) if j == op.index else notation.write(ops.neg, p)
+        if j == op.index:
+            return notation.write(ops.mul, p, notation.write(ops.sub, ONE, p))
+        return notation.write(ops.neg, notation.write(ops.mul, self._name(node), p))
 
 
 def _equation(left: Term, right: Term) -> Term:

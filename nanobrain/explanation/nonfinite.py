@@ -3,7 +3,7 @@
 import sys
 from typing import NamedTuple
 
-from ..core import ops
+from ..core import ops, wide
 from ..core.graph import forward_args
 from ..core.value import Value
 from .record import Record, number
@@ -58,4 +58,5 @@ def _call(record: Record, node: Value) -> str:
     operands = list(zip(node.inputs, forward_args(node), strict=True))
     shown = operands if len(operands) <= 4 else sorted(operands, key=lambda pair: -abs(pair[1]))[:4]
     texts = [name if (name := record.name(v)) == number(x) else f"{name} = {number(x)}" for v, x in shown]
-    return f"{node.op}({', '.join(texts + ['…'] * (len(shown) < len(operands)))})"
+    index = f"[{node.op.index}]" if isinstance(node.op, wide.Share) else ""
+    return f"{node.op}({', '.join(texts + ['…'] * (len(shown) < len(operands)))}){index}"

@@ -2,16 +2,18 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 from ..core import ops, wide
 from ..core.op import Op
 from ..labels import DIGITS, HIGH, LOW, superscript
+from ..nn.losses import cross_entropy_op
 from .record import number
 
 COMPARISON, SUM, PRODUCT, POWER, ATOM = range(5)  # how tightly a term holds together
 MOST_TERMS = 4  # a longer list is written with dots
+T = TypeVar("T")
 
 
 class Term(NamedTuple):
@@ -93,12 +95,28 @@ def total(terms: Sequence[Term]) -> Term:
     return join(signed, " + ", " + ", SUM)
 
 
-def write(op: Op, args: Sequence[Term]) -> Term:
+def write_with(op: Op, operands: Sequence[T], term: Callable[[T], Term]) -> Term:
+    """op(*operands). Of a long list only a few are shown, and `term` is called for those alone."""
+    if op in (wide.dot, wide.chain_dot):
+        pairs = list(zip(*wide.halves(operands), strict=True))
+        return total(_shortened(pairs, lambda pair: _times(term(pair[0]), term(pair[1]))))
+    if op is cross_entropy_op:
+        label, *logits = operands
+        return write(ops.neg, write(ops.log, _item(_call("softmax", _shortened(logits, term)), term(label))))
+    return write(op, *_shortened(operands, term))
+
+
+def write(op: Op, *args: Term) -> Term:
     """op(*args), by the op's symbol: an operator if it is one, otherwise a function's name."""
     symbol, a, b = op.symbol, args[0], args[-1]
-    if op is wide.dot:
-        pairs = list(zip(args, args[len(args) // 2 :], strict=False))
-        return total(_shortened([_times(w, x) for w, x in pairs]))
+    if isinstance(op, wide.Share):
+        return _item(_call(op.name, args), figure(op.index))
+    if op is wide.total:
+        return total(args)
+    if op is wide.peak:  # its slope is 0, which that of a plain max is not
+        return _call("detach", [_call("max", args)])
+    if op is ops.sqrt:
+        return Term(f"sqrt({a.text})", rf"\sqrt{{{a.latex}}}")
     if op is ops.abs_:
         return Term(f"|{a.text}|", rf"\left|{a.latex}\right|")
     if op is ops.neg:
@@ -118,10 +136,17 @@ def write(op: Op, args: Sequence[Term]) -> Term:
             return _raised(a, b)
         if symbol in _COMPARISONS:  # Iverson's bracket: 1 if it holds, else 0
             return Term(f"[{a.text} {symbol} {b.text}]", rf"\left[{a.latex} {_COMPARISONS[symbol]} {b.latex}\right]")
-    inside = join(_shortened(args), ", ", ", ", COMPARISON)
-    if op is ops.sqrt:
-        return Term(f"sqrt({inside.text})", rf"\sqrt{{{inside.latex}}}")
-    return Term(f"{symbol}({inside.text})", rf"{prose(symbol)}\left({inside.latex}\right)")
+    return _call(symbol, args)
+
+
+def _call(function: str, args: Sequence[Term]) -> Term:
+    inside = join(args, ", ", ", ", COMPARISON)
+    return Term(f"{function}({inside.text})", rf"{prose(function)}\left({inside.latex}\right)")
+
+
+def _item(items: Term, index: Term) -> Term:
+    """Counted from 0, as in the program."""
+    return Term(f"{items.text}[{index.text}]", f"{items.latex}[{index.latex}]")
 
 
 def _times(a: Term, b: Term) -> Term:
@@ -141,5 +166,7 @@ def _raised(base: Term, exponent: Term) -> Term:
     return Term(base.text + text, f"{{{base.latex}}}^{{{exponent.latex}}}", POWER)
 
 
-def _shortened(terms: Sequence[Term]) -> Sequence[Term]:
-    return terms if len(terms) <= MOST_TERMS else [*terms[:2], DOTS, terms[-1]]
+def _shortened(items: Sequence[T], term: Callable[[T], Term]) -> list[Term]:
+    if len(items) <= MOST_TERMS:
+        return [term(item) for item in items]
+    return [term(items[0]), term(items[1]), DOTS, term(items[-1])]

@@ -5,9 +5,9 @@ from functools import cached_property
 from itertools import chain, count
 from typing import Any, NamedTuple
 
-from ..core import ops
-from ..core.graph import ancestors, forward_args, forward_result, reverse_sweep
-from ..core.value import Value
+from ..core import ops, wide
+from ..core.graph import ancestors, by_age, forward_args, forward_result, number_of, reverse_sweep
+from ..core.value import Value, computed
 from ..labels import subscript
 
 SQUASHERS = (ops.sigmoid, ops.tanh, ops.relu, ops.leaky, ops.softplus)
@@ -68,13 +68,33 @@ class Record:
         if v not in self._names:
             if v.op is ops.CONSTANT and not v.label and not preferred:
                 return number(self.values[v])
-            usual = "yLf" if v is self.root else "a" if v.op in SQUASHERS else "z" if v in self.squashed else ""
             letter = "u" if v.inputs else "v"
             numbered = (letter + subscript(i) for i in self._counts[letter])
-            free = (name for name in chain(preferred, usual, numbered) if name not in self._taken)
+            free = (name for name in chain(preferred, self._usual_names(v), numbered) if name not in self._taken)
             self._names[v] = str(v.label) or next(free)
             self._taken.add(self._names[v])
         return self._names[v]
+
+    def _usual_names(self, v: Value) -> list[str]:
+        if isinstance(v.op, wide.Share) and not v.op.logarithm:
+            return [letter + subscript(v.op.index + 1) for letter in "pq"]
+        if v is self.root:
+            return ["y", "L", "f"]
+        return ["a"] if v.op in SQUASHERS else ["z"] if v in self.squashed else []
+
+    def probability(self, logits: tuple[Value, ...], index: int) -> Value:
+        """softmax(logits)[index]: the graph's own node if it has one, otherwise one that is made to be named."""
+        op = wide.share(index, False)
+        key = (op, *map(by_age, logits))
+        if key not in self._shares:
+            p = op.node([self.values[z] for z in logits])  # from the forward pass, even if a logit has changed
+            self._shares[key] = computed(op, number_of(p), logits, p.local_grads, forward_args(p))
+            self.values[self._shares[key]] = number_of(p)
+        return self._shares[key]
+
+    @cached_property
+    def _shares(self) -> dict[tuple[Any, ...], Value]:
+        return {(v.op, *map(by_age, v.inputs)): v for v in self.inner if isinstance(v.op, wide.Share)}
 
     @cached_property
     def squashed(self) -> set[Value]:

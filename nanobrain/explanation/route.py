@@ -31,6 +31,11 @@ class Rule(NamedTuple):
 class Route:
     def __init__(self, record: Record, x: Value) -> None:
         self.record, self.y, self.x = record, record.root, x
+        self.numbers: set[Value] = set()  # plain numbers, and what `grad` works out from them alone, such as 3 − 1
+        for v in record.nodes:
+            is_fixed = self.numbers.issuperset(v.inputs) and not v.label if v.inputs else is_number(v)
+            if is_fixed and v is not x and v is not self.y:
+                self.numbers.add(v)
         self._rules: dict[Value, Rule] = {}
         self.links = self._fold(self._edges())  # by upper node, from y downwards
 
@@ -38,10 +43,10 @@ class Route:
         if node not in self._rules:
             operands = (node, *node.inputs)
             stand_ins = [Value(x) for x in (self.record.values[node], *forward_args(node))]
-            args = [s.data if is_number(v) else s for s, v in zip(stand_ins, operands, strict=True)]
+            args = [s.data if v in self.numbers else s for s, v in zip(stand_ins, operands, strict=True)]
             try:
                 slopes = list(node.op.partials(*args))
-            except TypeError:  # it calls `math`
+            except (TypeError, ArithmeticError):  # it calls `math`, or divides plain numbers by 0
                 slopes = []
             self._rules[node] = Rule(dict(zip(stand_ins, operands, strict=True)), slopes)
         return self._rules[node]

@@ -16,6 +16,7 @@ from .style import Pen, escape, gradient_of
 
 MOST_NODES, MOST_EDGES = 60, 200  # a larger graph is summarised
 SUMMARY_NODES, SUMMARY_DEPTH = 24, 5
+HEADINGS = {"·": "×", "^": "power", "peak": "max, detached"}  # symbols that are unclear on their own
 
 
 def draw_nodes(record: Record, nodes: Sequence[Value], direction: str) -> str:
@@ -64,7 +65,7 @@ def title(v: Value, name: str) -> tuple[str, str]:
     """A box's heading, and the kind of node that it is."""
     if not v.inputs:
         return style.heading(name, "" if name else v.op.name), v.op.name
-    return style.heading(name, {"·": "×", "^": "power"}.get(v.op.symbol, v.op.symbol)), "inner"
+    return style.heading(name, HEADINGS.get(v.op.symbol, v.op.symbol)), "inner"
 
 
 def node_box(record: Record, v: Value, pen: Pen, at_fault: bool, heading: str = "") -> str:

@@ -66,17 +66,17 @@ class Steps:
         record = self._record
         frames = [Frame("forward", "The leaves hold their numbers. Each step computes one node from its inputs.")]
         for node in record.inner:
-            names = [
-                notation.figure(record.values[v]) if is_number(v) else notation.name(record.name(v))
-                for v in node.inputs
-            ]
-            stages = [
-                notation.write(node.op, args).text for args in (names, [*map(notation.figure, forward_args(node))])
-            ]
-            caption = " = ".join([record.name(node), *dict.fromkeys([*stages, number(record.values[node])])])
+            in_names = notation.write_with(node.op, node.inputs, self._term).text
+            in_numbers = notation.write_with(node.op, forward_args(node), notation.figure).text
+            caption = " = ".join(
+                [record.name(node), *dict.fromkeys([in_names, in_numbers, number(record.values[node])])]
+            )
             lit = tuple(i for i, edge in enumerate(self._edges) if edge.node is node)
             frames.append(Frame("forward", caption, node, record.values[node], lit))
         return frames
+
+    def _term(self, v: Value) -> notation.Term:
+        return notation.figure(self._record.values[v]) if is_number(v) else notation.name(self._record.name(v))
 
     def _backward(self) -> list[Frame]:
         record, y = self._record, self._record.root

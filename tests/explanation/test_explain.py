@@ -112,3 +112,47 @@ def test_labels_stay_text(label):
 def test_a_tiny_number_is_typeset_with_a_power_of_ten():
     x = nb.Value(1)
     assert r"-3 \times 10^{-7}" in nb.explain(x * -3e-7, x).latex
+
+
+def logits():
+    """Their softmax is 1/8, 2/8 and 5/8."""
+    return [nb.Value(math.log(n), label=f"z{i}") for n, i in zip((1, 2, 5), "₁₂₃", strict=True)]
+
+
+@pytest.mark.parametrize(
+    ("f", "j", "formula", "number"),
+    [
+        (lambda z: nb.softmax(z)[1], 1, "dp₂/dz₂ = p₂(1 − p₂)", 3 / 16),
+        (lambda z: nb.softmax(z)[1], 2, "dp₂/dz₃ = −p₂·p₃", -5 / 32),
+        (lambda z: nb.log_softmax(z)[1], 1, "dy/dz₂ = 1 − p₂", 3 / 4),
+        (lambda z: nb.log_softmax(z)[1], 0, "dy/dz₁ = −p₁", -1 / 8),
+        (lambda z: nb.cross_entropy(z, 2), 2, "dL/dz₃ = p₃ − [y = 2]", -3 / 8),
+        (nb.logsumexp, 2, "dy/dz₃ = p₃", 5 / 8),
+    ],
+)
+def test_softmax_and_its_kin_have_their_textbook_slopes(f, j, formula, number):
+    z = logits()
+    y = f(z)
+    z[0].data = 99  # which the probabilities must not follow
+    explanation = nb.explain(y, z[j])
+    lines = str(explanation).splitlines()
+    assert (lines[0], explanation.value) == (formula, pytest.approx(number))
+    assert f"p{'₁₂₃'[j]} = softmax(z₁, z₂, z₃)[{j}] = {(1, 2, 5)[j] / 8}" in lines
+
+
+def test_a_probability_keeps_the_name_that_it_was_given():
+    z = logits()
+    cat, dog, _ = nb.softmax(z)
+    assert "dog·cat" in str(nb.explain(nb.sin(cat.named("cat")) + nb.sin(dog.named("dog")), z[0]))
+
+
+def test_a_second_derivative_is_written_as_a_sum_of_products():
+    x = nb.Value(0.5, label="x")
+    explanation = nb.explain(nb.grad(x * nb.sin(x), x).named("g"), x)
+    assert explanation.value == pytest.approx(2 * math.cos(0.5) - 0.5 * math.sin(0.5))
+    assert "g = sin(x) + x·u₁ = 0.9182\nu₁ = cos(x)" in str(explanation)
+
+
+def test_the_derivative_of_a_power_has_a_plain_exponent():
+    x = nb.Value(2, label="x")
+    assert str(nb.explain(nb.grad(x**4, x), x)).splitlines()[1] == "      = 4 · 3·x²"

@@ -122,3 +122,19 @@ def test_a_layers_neurons_stand_across_the_direction_of_flow(direction, axis):
     picture = nb.draw(nb.mse(nb.MLP(2, [4, 4, 1], "tanh", seed=0)([1, 2]), 0), direction=direction)
     places = [t.get(axis) for t in render(picture).iterfind(".//{*}text") if t.text == "tanh"]
     assert len(set(places[:4])) == 4
+
+
+def test_softmax_is_one_box_over_its_logits():
+    picture = nb.draw(nb.softmax([nb.Value(0), nb.Value(0)])[1])
+    assert picture.source.count("->") == 2
+    assert {"softmax[1]", "0.5", "0.25", "−0.25"} <= set(texts(picture))
+
+
+def test_a_sum_of_products_from_grad_is_drawn_as_a_dot():
+    x = nb.Value(0.5)
+    assert "dot" in texts(nb.draw(nb.grad(x * nb.sin(x), x)))
+
+
+def test_a_custom_activation_is_not_named_after_its_last_op():
+    shown = texts(nb.draw(nb.MLP(2, [4, 4, 1], lambda z: z * nb.sigmoid(z), seed=0)([1, 2])))
+    assert (shown.count("custom"), shown.count("linear"), shown.count("×")) == (8, 1, 0)

@@ -1,3 +1,4 @@
+import math
 import shutil
 
 import pytest
@@ -72,3 +73,27 @@ def test_labels_are_shown_as_typed(page):
     for label in AWKWARD_LABELS:
         assert label in captions
         assert set(label.split("\n")) <= set(boxes)
+
+
+@pytest.mark.parametrize(
+    ("f", "caption"),
+    [
+        (lambda z: nb.softmax(z)[1], "p₂ = softmax(s, t)[1] = softmax(0, 1)[1] = 0.7311"),
+        (lambda z: nb.log_softmax(z)[0], "y = log_softmax(s, t)[0] = log_softmax(0, 1)[0] = −1.313"),
+        (lambda z: nb.cross_entropy(z, 0), "L = −log(softmax(s, t)[y]) = −log(softmax(0, 1)[0]) = 1.313"),
+        (nb.logsumexp, "y = logsumexp(s, t) = logsumexp(0, 1) = 1.313"),
+    ],
+)
+def test_softmax_and_its_kin_are_one_true_step(f, caption):
+    frames = nb.steps(f([nb.Value(0, label="s"), nb.Value(1, label="t")])).frames
+    assert [frame.caption for frame in frames if frame.phase == "forward"][1:] == [caption]
+
+
+def test_each_step_of_a_derivative_is_true_arithmetic():
+    z = [nb.Value(0.3), nb.Value(-0.8)]
+    frames = nb.steps(nb.grad(nb.softmax(z)[0] * z[0] * 3, z[0])).frames
+    names = {"exp": math.exp, "detach": float, "softmax": lambda *z: [math.exp(x) / sum(map(math.exp, z)) for x in z]}
+    for frame in [frame for frame in frames if frame.phase == "forward"][1:]:
+        stages = frame.caption.replace("−", "-").replace("·", "*").split(" = ")
+        in_numbers = stages[2] if len(stages) > 2 else stages[1]  # 1·3 is written 3 at once
+        assert eval(in_numbers, names) == pytest.approx(frame.number, abs=1e-3), frame.caption
