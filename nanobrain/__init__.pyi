@@ -1,5 +1,8 @@
 from .check.closed_form import check_closed_form as check_closed_form
 from .check.gradcheck import gradcheck as gradcheck
+from .core.draws import dropout as dropout
+from .core.draws import normal as normal
+from .core.draws import uniform as uniform
 from .core.functions import dot as dot
 from .core.functions import grad as grad
 from .core.functions import leaky_relu as leaky_relu
@@ -7,6 +10,7 @@ from .core.functions import log as log
 from .core.functions import log_softmax as log_softmax
 from .core.functions import logsumexp as logsumexp
 from .core.functions import softmax as softmax
+from .core.lookup import take as take
 from .core.op import Op as Op
 from .core.ops import arccos as arccos
 from .core.ops import arcsin as arcsin
@@ -42,6 +46,7 @@ from .nn.losses import mse as mse
 from .nn.module import Module as Module
 from .nn.optim import SGD as SGD
 from .nn.optim import Adam as Adam
+from .nn.optim import AdamW as AdamW
 from .storage.document import LoadError as LoadError
 from .storage.models import load as load
 from .storage.models import save as save

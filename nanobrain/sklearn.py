@@ -214,7 +214,7 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
         return self._forward(validate_data(self, X, reset=False, dtype=_DTYPES))
 
     def _forward(self, X: Array) -> Array:
-        return predict(self.model_, X, engine="compiled", precision=self._precision(X))
+        return np.asarray(predict(self.model_, X, engine="compiled", precision=self._precision(X)))
 
     # What a classifier and a regressor each supply.
     n_outputs_: int

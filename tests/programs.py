@@ -3,12 +3,18 @@
 import inspect
 import math
 import random
+from importlib import import_module
 
 import nanobrain as nb
 from nanobrain.core.op import OPS
 from nanobrain.core.wide import share
 
-ALL_OPS = [op for (module, _), op in OPS.items() if module.startswith("nanobrain.") and op.value is not float]
+import_module("nanobrain.core.draws")  # it has rows of the table
+ALL_OPS = [
+    op
+    for (module, _), op in OPS.items()
+    if module.startswith(("nanobrain.core", "nanobrain.nn")) and op.value is not float
+]
 ALL_OPS += [share(1, False), share(1, True)]
 EDGES = [
     0.0,
@@ -49,7 +55,7 @@ def call(op, args, exponent=3.0):
     """The op, with a plain number where it needs one."""
     if op.name == "power":
         return args[0] ** exponent
-    return op(1.0, *args[1:]) if op.name == "cross_entropy" else op(*args)
+    return op(1.0, *args[1:]) if op.name in ("cross_entropy", "pick") else op(*args)
 
 
 def random_program(seed, length=12, tame=True, without=()):

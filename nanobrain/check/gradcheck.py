@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.arrays import value_array
+from ..core.calls import Dice
+from ..core.draws import same_draws
 from ..core.ieee import is_real
 from ..core.sequences import listed
 from ..core.value import Value, as_value
@@ -30,8 +32,11 @@ def gradcheck(f: Callable[[Any], Any], at: Any, expected: Callable[[Any], Any] |
     if any(x.inputs for x in xs):
         raise ValueError("gradcheck varies leaves only; pass v.data for a Value that was computed")
 
+    dice = Dice()
+
     def run() -> Value:
-        y = f(xs[0] if single else list(xs) if hasattr(f, "parameters") else value_array(xs))
+        with same_draws(dice):  # a difference means nothing if dropout picks anew on each side
+            y = f(xs[0] if single else list(xs) if hasattr(f, "parameters") else value_array(xs))
         outputs = np.ravel(np.array(y, object))
         if len(outputs) != 1:
             raise ValueError(f"gradcheck needs one output, but f gave {len(outputs)}; sum them or pick one")

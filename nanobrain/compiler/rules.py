@@ -1,58 +1,58 @@
-"""Turning a rule, which is ordinary Python, into a sequence of ops by running it once on stand-ins."""
+"""An op's value rule and slope rule, as formulas for whole rows."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from ..core import ops
-from ..core.graph import ancestors, number_of
 from ..core.op import Op
-from ..core.value import as_value
-from ..tracing.obstacle import NotReplayable
-from ..tracing.trace import Trace
+from .formula import Formula, Writer
+from .steps import Map, Operand
 
-T = TypeVar("T")
-
-# What the machine can run, by number of inputs. Any other op is replaced by the ops of its value rule.
-NATIVE: dict[Op, int] = {
-    **dict.fromkeys([ops.neg, ops.abs_, ops.sqrt, ops.exp, ops.log, ops.log1p, ops.sin, ops.cos], 1),
-    **dict.fromkeys([ops.arctan, ops.tanh, ops.sigmoid, ops.relu], 1),
-    **dict.fromkeys([ops.tan, ops.arcsin, ops.arccos, ops.sinh, ops.cosh, ops.expm1, ops.log2, ops.log10], 1),
-    **dict.fromkeys([ops.add, ops.sub, ops.mul, ops.div, ops.pow_, ops.chain, ops.maximum], 2),
-    **dict.fromkeys([ops.less, ops.at_most, ops.equal], 2),
-    ops.select: 3,
-}
+if TYPE_CHECKING:
+    from .program import Program
 
 
-class _RuleTrace(Trace):
-    """The eager engine would not make this call, so it ends before it can take a path that has effects."""
+class Rule:
+    """`exponent` is a power's plain number, which is written into the formulas."""
 
-    def obstruct(self, action: str, advice: str) -> None:
-        super().obstruct(action, advice)
-        raise NotReplayable(f"{self.obstacle and self.obstacle.place} {action}, which cannot be replayed.")
+    def __init__(self, op: Op, arity: int, exponent: float | None) -> None:
+        self.op = op
+        writer = Writer(arity + 2)  # the op's inputs, its result, and a gradient
+        inputs, out, g = list(range(arity)), arity, arity + 1
+        if exponent is not None:
+            inputs[1] = writer.number(exponent)
+        self._value = writer.finish(writer.apply(op, *inputs))
+        self._slopes = (writer, inputs, out, g)
+        self._terms: list[tuple[Formula, list[int]] | None] = []
+
+    def apply(self, inputs: Sequence[Operand], out: range) -> Map:
+        formula, taken = self._value
+        return Map(out, formula, [inputs[i] for i in taken], self, inputs)
+
+    def term(self, i: int, g: range, step: Map, program: Program) -> range | None:
+        """g times the step's slope by its input number i, or None if that slope is always 0."""
+        term = (self._terms or self._differentiate())[i]
+        if term is None:
+            return None
+        formula, taken = term
+        if not formula.lines:
+            return g
+        known = (*step.inputs, step.out, g)
+        return program.emit(Map(program.new(len(g), program.varies(g.start)), formula, [known[j] for j in taken]))
+
+    def _differentiate(self) -> list[tuple[Formula, list[int]] | None]:
+        writer, inputs, out, g = self._slopes
+        terms = [writer.apply(ops.chain, g, s) for s in writer.run(self.op.slopes, self.op.name, [out, *inputs])]
+        self._terms = [None if term in writer.numbers else writer.finish(term) for term in terms]
+        return self._terms
 
 
-class Formula:
-    """A rule as a list of ops. Each operand is an index into the rule's arguments and results so far."""
-
-    def __init__(self, rule: Callable[..., Any], arity: int, name: str) -> None:
-        advice = "To compile it, write the rule with + - *, comparisons and nanobrain's functions."
-        run = _RuleTrace([[as_value(0.5, ops.INPUT) for _ in range(arity)]])
-        try:
-            run.run(rule, *run.rows[0])
-        except Exception as error:
-            reason = error if isinstance(error, NotReplayable) else "the program does not run on Values."
-            raise NotReplayable(f"in a rule of the op {name}, {reason} {advice}") from error
-        index = {v: i for i, v in enumerate(run.rows[0])}
-        self.steps: list[float | tuple[Op, list[int]]] = []
-        for v in ancestors(*run.outputs):
-            if v not in index:
-                index[v] = len(index)
-                self.steps.append((v.op, [index[x] for x in v.inputs]) if v.inputs else number_of(v))
-        self.results = [index[v] for v in run.outputs]
-
-    def replay(self, args: Sequence[T], apply: Callable[..., T], number: Callable[[float], T]) -> list[T]:
-        """The rule's results in another medium, where `apply(op, *inputs)` performs an op."""
-        known = list(args)
-        for step in self.steps:
-            known.append(apply(step[0], *[known[i] for i in step[1]]) if isinstance(step, tuple) else number(step))
-        return [known[i] for i in self.results]
+@lru_cache(maxsize=512)
+def builtin_rule(op: Op, arity: int, exponent: float | None) -> Rule:
+    """These are kept, and threads share them, so they are finished at once."""
+    rule = Rule(op, arity, exponent)
+    rule._differentiate()
+    return rule

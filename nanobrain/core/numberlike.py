@@ -151,7 +151,7 @@ class NumberLike:
         "turning a Value into a plain number would lose its gradient. Write nb.exp(v) for math.exp(v), "
         "and likewise nb.log, nb.sqrt and the rest; write v.data if you want just the number."
     )
-    __index__ = _refusal("a Value cannot be an index or a count. For table[v], write table[int(v.data)].")
+    __index__ = _refusal("a Value cannot be an index or a count. For table[v], write nb.take(table, v).")
     __round__ = __floor__ = __ceil__ = __trunc__ = _refusal(
         "a Value cannot be rounded, since a staircase has no useful gradient. Write round(v.data, 2) for the number."
     )

@@ -91,11 +91,12 @@ chain = Op("chain", lambda g, slope: where(g, where(slope, g * slope, 0.0), 0.0)
            lambda out, g, slope: (slope, g), "·")
 
 # ---- Leaves --------------------------------------------------------------------------------------------------------
-# A Value that you made, a number from a row of data, and a number that stood in a formula.
+# A Value that you made, a number from a row of data, a number that stood in a formula, and a random number.
 
 PARAMETER = Op("parameter", float, lambda out: ())
 INPUT     = Op("input",     float, lambda out: ())
 CONSTANT  = Op("constant",  float, lambda out: ())
+DRAW      = Op("draw",      float, lambda out: ())
 # fmt: on
 
 

@@ -7,7 +7,7 @@ from functools import cache, cached_property, reduce
 from typing import Any, TypeVar
 
 from .op import Op
-from .ops import chain, div, exp, log, maximum, where
+from .ops import chain, div, exp, log, where
 from .value import Value, as_value, computed
 
 T = TypeVar("T")
@@ -25,7 +25,7 @@ def _swapped(out: Any, *inputs: Any) -> tuple[Any, ...]:
 
 
 def _largest(*xs: Any) -> Any:
-    top = reduce(maximum, xs)
+    top = reduce(lambda top, x: where(x > top, x, top), xs, -math.inf)
     return where(abs(top) < math.inf, top, 0.0)
 
 
@@ -39,7 +39,7 @@ chain_dot = Op("chain_dot", lambda *v: reduce(operator.add, map(chain, *halves(v
 # The largest x, or 0 if that is infinite. Taking it from every x keeps exp from overflowing, and changes no result.
 peak = Op("peak", _largest, lambda out, *xs: (0.0,) * len(xs))
 
-logsumexp = Op("logsumexp", lambda *xs: _logsumexp(xs), lambda out, *xs: shares(xs))
+logsumexp = Op("logsumexp", lambda *xs: _logsumexp(xs), lambda out, *xs: Softmax(xs).slopes)
 # fmt: on
 
 
@@ -55,9 +55,7 @@ def _logsumexp(xs: Sequence[Any]) -> Any:
 
 def shares(xs: Sequence[Any]) -> list[Any]:
     """exp(xᵢ) / Σ exp(x), for each i."""
-    es = [exp(x) for x in shifted(xs)]
-    whole = total(*es)
-    return [div(e, whole) for e in es]
+    return Softmax(tuple(xs)).ps
 
 
 def log_shares(xs: Sequence[Any]) -> list[Any]:
@@ -95,15 +93,27 @@ class ShareSlopes(Sequence[Any]):
         return len(self.ps)
 
     def __getitem__(self, j: Any) -> Any:
-        slope = (j == self.op.index) - self.ps[j]
-        return slope if self.op.logarithm else self.ps[self.op.index] * slope
+        i, softmax = self.op.index, self.softmax
+        if softmax.is_regular:
+            return (i == j) - self.ps[j] if self.op.logarithm else self.ps[i] * ((i == j) - self.ps[j])
+        if self.op.logarithm:
+            return (i == j) - chain(div(1.0, softmax.whole), softmax.es[j])
+        return chain(chain(i == j, div(1.0, softmax.whole)) - div(self.ps[i], softmax.whole), softmax.es[j])
 
 
 class Softmax:
     """What the outputs of one softmax have in common, so that making all k of them takes k steps."""
 
     def __init__(self, zs: tuple[Any, ...]) -> None:
-        self.zs, self.ps = zs, shares(zs)
+        self.zs, self.es = zs, [exp(z) for z in shifted(zs)]
+        self.whole = total(*self.es)
+        self.ps = [div(e, self.whole) for e in self.es]
+        self.is_regular = type(self.whole) is not float or 0 < self.whole < math.inf  # so no logit is +inf or nan
+
+    @property
+    def slopes(self) -> list[Any]:
+        """Those of logsumexp: the probabilities, or else what the chain rule gives, in which 0 × inf is 0."""
+        return self.ps if self.is_regular else [chain(div(1.0, self.whole), e) for e in self.es]
 
     @cached_property
     def log_ps(self) -> list[Any]:

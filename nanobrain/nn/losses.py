@@ -9,6 +9,7 @@ from ..core import ops, wide
 from ..core.calls import Range, is_watched, require
 from ..core.graph import number_of
 from ..core.ieee import is_real
+from ..core.lookup import pick
 from ..core.op import Op
 from ..core.ops import chain, div, exp, log, log1p, sigmoid, softplus
 from ..core.sequences import flatten, listed
@@ -30,7 +31,7 @@ bce_of_logit = Op(
 cross_entropy_op = Op(
     "cross_entropy",
     lambda y, *zs: _surprise(y, wide.shifted(zs)),
-    lambda out, y, *zs: (0.0, *[p - (y == i) for i, p in enumerate(wide.shares(zs))]),
+    lambda out, y, *zs: (0.0, *[p - (y == i) for i, p in enumerate(wide.Softmax(zs).slopes)]),
 )
 
 
@@ -73,8 +74,7 @@ def _binary(p: Value, y: Value) -> Value:
 
 
 def _surprise(y: Any, zs: Sequence[Any]) -> Any:
-    picked = reduce(lambda picked, i: ops.where(y == i, zs[i], picked), range(1, len(zs)), zs[0])
-    return log(wide.total(*map(exp, zs))) - picked
+    return log(wide.total(*map(exp, zs))) - pick(y, *zs)
 
 
 def _pairs(prediction: Any, target: Any, loss: str) -> Iterable[tuple[Value, Value]]:

@@ -32,6 +32,7 @@ class Mentions:
     texts: list[Place] = field(default_factory=list)
     expects_absence: bool = False  # it sets attributes or catches errors, so a missing attribute may matter
     matches_classes: bool = False
+    writes: bool = False  # to anything but a local variable
 
 
 def mentions(code: CodeType) -> Mentions:
@@ -53,6 +54,7 @@ def _read(code: CodeType, enclosed: set[str], found: Mentions) -> None:
         step = steps[i]
         place = Place(str(step.name), code.co_filename, step.line)
         i += 1
+        found.writes |= _writes(step, enclosed)
         if _only_names_a_class(steps[i - 1 : i + 3]):
             continue
         if step.kind in _GLOBAL or (step.kind in _ENCLOSED and step.name in enclosed):
@@ -91,6 +93,13 @@ def _instructions(code: CodeType) -> Iterator[_Instruction]:
             line = (step.positions and step.positions.lineno) or code.co_firstlineno
             yield _Instruction(step.opname, step.argval, line, step.opcode in dis.hasname, jumped_to)
             jumped_to = False
+
+
+def _writes(step: _Instruction, enclosed: set[str]) -> bool:
+    if step.kind == "BINARY_OP":
+        return step.name in range(13, 26)  # += and its like
+    is_local = step.kind.endswith("_FAST") or (step.kind.endswith("_DEREF") and step.name not in enclosed)
+    return step.kind.startswith(("STORE_", "DELETE_")) and not is_local
 
 
 def _only_names_a_class(steps: list[_Instruction]) -> bool:

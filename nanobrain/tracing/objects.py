@@ -4,15 +4,15 @@ from collections import OrderedDict, defaultdict, deque
 from collections.abc import Collection
 from functools import partial
 from re import Pattern
-from types import CellType, CodeType, FunctionType, MappingProxyType, MemberDescriptorType, SimpleNamespace
+from types import CodeType, FunctionType, MappingProxyType, MemberDescriptorType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from ..inspection import ABSENT, is_library, own_attributes, read_slot
 from .state import Reader
-from .trusted import is_library, is_pure
+from .trusted import is_pure
 
-ABSENT = object()
 ATOMS = {float, int, bool, complex, str, bytes, range, type(None), type(...), type(NotImplemented), np.float64}
 _CONTAINERS: tuple[Any, ...] = (OrderedDict, dict, list, tuple, deque, set, frozenset)
 _PLAIN_BASES = {object, defaultdict, SimpleNamespace, MappingProxyType, *_CONTAINERS, *ATOMS}
@@ -49,37 +49,15 @@ def items_of(item: Any) -> list[Collection[Any]]:
     return []
 
 
-def namespace_of(item: Any) -> dict[str, Any]:
-    try:
-        namespace: dict[str, Any] = object.__getattribute__(item, "__dict__")
-    except AttributeError:
-        return {}
-    return namespace
-
-
 def attributes_of(item: Any) -> dict[str, Reader]:
     """A reader for each attribute, be it in `__dict__` or in a slot."""
-    namespace = namespace_of(item)
+    namespace = own_attributes(item)
     readers: dict[str, Reader] = {name: partial(namespace.get, name, ABSENT) for name in list(namespace)}
     for base in type(item).__mro__:
         if "__slots__" in vars(base) and not base.__module__.startswith("nanobrain."):
             slots = {name: slot for name, slot in vars(base).items() if type(slot) is MemberDescriptorType}
-            readers |= {name: partial(_read_slot, slot, item) for name, slot in slots.items()}
+            readers |= {name: partial(read_slot, slot, item) for name, slot in slots.items()}
     return readers
-
-
-def _read_slot(slot: MemberDescriptorType, item: Any) -> Any:
-    try:
-        return slot.__get__(item)
-    except AttributeError:
-        return ABSENT
-
-
-def read_cell(cell: CellType) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return ABSENT
 
 
 def is_own_method(member: Any) -> bool:

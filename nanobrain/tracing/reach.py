@@ -20,17 +20,18 @@ import numpy as np
 
 from ..core.op import Op
 from ..core.value import Value
+from ..inspection import ABSENT, is_library, own_attributes, read_cell
 from ..nn.module import Module
 from ..nn.optim import Optimizer
 from .mentions import Variable, mentions
-from .objects import ABSENT, ATOMS, attributes_of, is_fixed, is_own_method, is_plain, items_of, namespace_of, read_cell
+from .objects import ATOMS, attributes_of, is_fixed, is_own_method, is_plain, items_of
 from .obstacle import Obstacle, Place
 from .state import Reader, State
-from .trusted import ESCAPES, GRADIENTS, REFLECTIVE, is_library, is_pure
+from .trusted import ESCAPES, GRADIENTS, REFLECTIVE, is_pure
 
 _INERT = ("abc", "argparse", "builtins", "collections.abc", "types", "typing", "nanobrain")  # they read no attribute
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
-DRAWS = ("draws random numbers", "draw them beforehand and pass them in with the data")
+DRAWS = ("draws random numbers", "use nb.uniform(), nb.normal() or nb.dropout(xs, p)")
 
 
 class Reach:
@@ -47,10 +48,10 @@ class Reach:
         self._todo: list[Callable[[], Any]] = []
         self._seen: dict[tuple[int, str], Any] = {}
         self._values: list[Value] = []
-        self._modules: list[tuple[Module, Place]] = []
+        self.modules: list[tuple[Module, Place]] = []
         self._libraries: list[tuple[ModuleType, Place]] = []
         self._texts: dict[str, Place] = {}
-        self._reflects = self._expects_absence = False
+        self._reflects = self._expects_absence = self._writes = False
         for name, root in roots.items():
             self._reach(root, Place(name))
         self._class(Value, Place("Value"))  # students add methods to it
@@ -60,6 +61,12 @@ class Reach:
             self._look_at_notes()
         self._conclude()
         self.state.record()
+
+    @property
+    def may_write(self) -> bool:
+        """Whether the code might change something, or read a Value, on a path that no call has taken yet."""
+        methods = set(self.names) - self._owned - {"get", "items", "keys", "values", "index", "count"}
+        return self._writes or self._reflects or bool(self.generators or self._values or methods)
 
     # ---- Bookkeeping
 
@@ -176,12 +183,12 @@ class Reach:
         if issubclass(kind, defaultdict):
             self._reach(item.default_factory, place)
         if issubclass(kind, Module):
-            self._modules.append((item, place))
+            self.modules.append((item, place))
         if kind.__dictoffset__ or hasattr(kind, "__slots__"):
             self._attributes(item, place)
 
     def _attributes(self, item: Any, place: Place) -> None:
-        kind, namespace = type(item), namespace_of(item)
+        kind, namespace = type(item), own_attributes(item)
         self.state.containers.append((namespace.keys(), Place("__dict__")))
         if hasattr(kind, "__dataclass_fields__") or kind.__name__.endswith("Namespace"):
             self.state.containers.append((namespace.values(), place))  # their == reads every field
@@ -253,6 +260,7 @@ class Reach:
     def _library_function(self, f: Any, place: Place) -> None:
         owner = None if isinstance(f, type) else getattr(f, "__self__", None)
         if owner is not None and not isinstance(owner, ModuleType):
+            self._writes = True
             return self._reach(owner, place)  # such as `log.append` or `random.random`
         f = getattr(f, "__objclass__", f)
         module = f.__globals__.get("__name__") if type(f) is FunctionType else getattr(f, "__module__", None)
@@ -265,6 +273,8 @@ class Reach:
             self._opaque(place, f"`{name}`" + f" from {module}" * (module not in ("builtins", "None")))
         elif name in REFLECTIVE:
             self._reflect()
+        elif module.lstrip("_") in ("operator", "heapq") or name.startswith(("insort", "put", "copyto", "fill")):
+            self._writes = True
         elif f is type or (module, name) == ("dataclasses", "replace"):
             self._may_construct_anything()
         if module in ("copy", "dataclasses"):
@@ -290,6 +300,7 @@ class Reach:
         self._attributes(f, place)
         found = mentions(f.__code__)
         self._expects_absence |= found.expects_absence
+        self._writes |= found.writes
         if found.matches_classes:
             self._reflect()
         for variable in found.variables:
@@ -371,7 +382,7 @@ class Reach:
                 certain = name in self.names and name not in self._owned and not self._reflects
                 self.obstacles.append(Obstacle(place, f"uses .{name}", "use nb.grad(y, xs)", certain))
         if not {"parameters", "named_parameters", "state_dict"}.isdisjoint(self.names):
-            for model, place in self._modules:
+            for model, place in self.modules:
                 self._hold_everything(model, place)
 
     def _hold_everything(self, root: Any, place: Place) -> None:
@@ -383,7 +394,7 @@ class Reach:
                 self.state.digests.append((item.tobytes, place))
                 todo.append(tuple(item.flat))
             elif is_plain(type(item)) and self._is_new(item, "held"):
-                for view in (*items_of(item), namespace_of(item).values()):
+                for view in (*items_of(item), own_attributes(item).values()):
                     self.state.containers.append((view, place))
                     if not set(map(type, view)) <= {Value, *ATOMS}:
                         todo += [x for x in view if type(x) is not Value and type(x) not in ATOMS]

@@ -9,12 +9,12 @@ from itertools import chain
 from types import FrameType
 from typing import Any
 
-from ..core.calls import CALL, Call, Range
+from ..core.calls import CALL, Call, Occasion, Range
 from ..core.graph import by_age, next_serial, number_of
 from ..core.sequences import flatten
 from ..core.value import Value, as_value, topological_order
+from ..inspection import is_library
 from .obstacle import Obstacle, Place
-from .trusted import is_library
 
 
 class Trace(Call):
@@ -22,7 +22,8 @@ class Trace(Call):
 
     watched = True
 
-    def __init__(self, rows: Sequence[list[Value]]) -> None:
+    def __init__(self, rows: Sequence[list[Value]], occasion: Occasion) -> None:
+        super().__init__(occasion)
         self.rows = [list(row) for row in rows]  # the program may change the lists that it is given
         self.ranges: list[Range] = []
         self.obstacle: Obstacle | None = None
@@ -45,7 +46,7 @@ class Trace(Call):
 
     @cached_property
     def roots(self) -> list[Value]:
-        return [*self.outputs, *(demand.value for demand in self.ranges)]
+        return [*self.outputs, *(demand.node for demand in self.ranges)]
 
     @cached_property
     def nodes(self) -> list[Value]:
@@ -55,12 +56,13 @@ class Trace(Call):
     def is_like(self, other: "Trace") -> bool:
         """Whether the two calls did the same arithmetic, each on its own rows."""
         limits = [[demand[1:] for demand in trace.ranges] for trace in (self, other)]
-        if (self.shape, len(self.nodes), limits[0]) != (other.shape, len(other.nodes), limits[1]):
+        sizes = [(t.shape, len(t.nodes), len(t.draws), *map(len, t.rows)) for t in (self, other)]
+        if sizes[0] != sizes[1] or limits[0] != limits[1]:
             return False
         twins: dict[int, int] = {}  # the serial of one of our nodes -> that of the other's
-        for ours, theirs in zip([*self.rows, self.nodes], [*other.rows, other.nodes], strict=True):
+        for ours, theirs in zip(self._made(), other._made(), strict=True):
             twins.update(zip(map(by_age, ours), map(by_age, theirs), strict=True))
-        their_inputs = {v.serial for row in other.rows for v in row}
+        their_inputs = {v.serial for row in (*other.rows, other.draws) for v in row}
 
         def are_twins(a: Value, b: Value) -> bool:
             if a.serial in twins or a.serial < self.start or b.serial < other.start:
@@ -78,6 +80,9 @@ class Trace(Call):
         return all_twins(self.roots, other.roots) and all(
             a.op is b.op and all_twins(a.inputs, b.inputs) for a, b in pairs
         )
+
+    def _made(self) -> list[list[Value]]:
+        return [*self.rows, self.draws, self.nodes]
 
     def uses_any(self, leaves: Sequence[Value]) -> bool:
         """Whether the graph has one of these. The last is tried first, since it usually settles the matter."""

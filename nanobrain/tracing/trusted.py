@@ -1,10 +1,5 @@
 """The library code that is known to be pure. Whatever is not listed here is taken to have effects."""
 
-import sys
-import sysconfig
-from functools import cache
-from pathlib import Path
-
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -53,18 +48,3 @@ def is_pure(module: str, name: str) -> bool:
     if parts[0] == "numpy" and name in _IMPURE_IN_NUMPY:
         return False
     return not packages.isdisjoint(_MODULES) and packages.isdisjoint(_IMPURE_MODULES)
-
-
-def is_library(module: str | None) -> bool:
-    """Whether a module is nanobrain's, Python's or an installed package's. A user's own code is read instead."""
-    package = str(module).partition(".")[0]
-    if package == "nanobrain" or package.startswith("_cython") or package in sys.builtin_module_names:
-        return True
-    file = getattr(sys.modules.get(package), "__file__", None)
-    return package != "__main__" and isinstance(file, str) and _is_installed(file, package)
-
-
-@cache
-def _is_installed(file: str, package: str) -> bool:
-    in_stdlib = package in sys.stdlib_module_names and file.startswith((sys.base_prefix, sysconfig.get_path("stdlib")))
-    return in_stdlib or not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)

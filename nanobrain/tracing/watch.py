@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from ..nn.module import Module
 from .obstacle import NotReplayable, Obstacle, Place
 from .reach import DRAWS, Reach
 from .trace import Trace, collector_paused
@@ -31,6 +32,15 @@ class Watch:
     def has_user_code(self) -> bool:
         return self._reach.has_user_code or bool(self._reach.obstacles)
 
+    @property
+    def modules(self) -> list[tuple[str, Module]]:
+        """The Modules that it reaches, by the names that it has for them."""
+        return [(place.name, module) for module, place in self._reach.modules]
+
+    def may_have_effects(self) -> bool:
+        """For a function that branches on its argument, so that no one call speaks for the rest."""
+        return self.obstacle is not None or self._reach.may_write
+
     def is_stale(self) -> bool:
         """Whether something that the program reaches has changed, so that its graph may have too."""
         return self.state.change() is not None
@@ -49,9 +59,9 @@ class Watch:
         return trace
 
     @collector_paused()
-    def confirm(self, trace: Trace, call: Callable[[], Trace]) -> None:
+    def confirm(self, trace: Trace, call: Callable[[], Trace] | None) -> None:
         """Before compiling, call it on another row too. That shows most of what was taken on trust and is not so."""
-        if not trace.obstacle and self.has_user_code:
+        if call and not trace.obstacle and self.has_user_code:
             again = self.trace(call)
             trace.obstacle = again.obstacle or (None if trace.is_like(again) else self._varies())
         if trace.obstacle:

@@ -2,16 +2,32 @@
 
 import warnings
 from sys import _getframe
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..tracing.obstacle import NotReplayable, Obstacle
+from ..tracing.obstacle import NotReplayable
 from ..tracing.trace import Trace, in_library
+from .samples import Samples
 
 # In a forward pass the eager engine spends about this long on a sample, a node, and each input of a node.
 SAMPLE_SECONDS, NODE_SECONDS, INPUT_SECONDS = 4e-6, 5e-7, 5e-8
 LOAD_SECONDS = 0.05  # about what the compiled engine takes to load
+PASSES_TO_COMPILE = 30  # compiling for one more length of row takes about as long as this many forward passes
+
+MOST_NODES = 1_000_000  # in the graphs of all the lengths together
+TOO_MANY_LENGTHS = (
+    f"the rows have so many lengths that their graphs have over {MOST_NODES:,} nodes, which is the limit. "
+    "To compile it, cut or pad the rows to fewer lengths."
+)
+
+
+class Interruption(NamedTuple):
+    """A call that has been made, on the row at this place in a batch, and that showed why to go on eagerly."""
+
+    place: int
+    trace: Trace
+    reason: object
 
 
 class EagerWarning(UserWarning):
@@ -35,12 +51,18 @@ def eager_seconds(trace: Trace) -> float:
     return SAMPLE_SECONDS + NODE_SECONDS * len(trace.nodes) + INPUT_SECONDS * inputs
 
 
-def wants_compiling(seconds: float, engine: str, dtype: np.dtype[Any]) -> bool:
-    """The choice depends on the job alone, not on what is loaded, so a script always gives the same bits."""
-    return seconds > LOAD_SECONDS or dtype == np.float32 or engine == "compiled"
+def wants_compiling(samples: Samples, passes: int, seconds: float, engine: str) -> bool:
+    """For this many passes over the samples, each row of which takes the eager engine about this long.
+
+    The choice depends on the job alone, not on what is loaded, so a script always gives the same bits.
+    """
+    calls, lengths = passes * samples.n_rows, len(np.unique(samples.shapes)) if samples.is_ragged else 1
+    if engine == "compiled" or (samples.dtype == np.float32 and lengths == 1):
+        return True
+    return seconds * (calls - PASSES_TO_COMPILE * (lengths - 1)) > LOAD_SECONDS
 
 
-def fall_back(reason: Obstacle | NotReplayable, engine: str) -> None:
+def fall_back(reason: object, engine: str) -> None:
     """Raise if the compiled engine was demanded. Otherwise warn, at the line that called nanobrain."""
     if engine == "compiled":
         raise NotReplayable(str(reason))

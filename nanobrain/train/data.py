@@ -25,34 +25,70 @@ class Table(NamedTuple):
     numbers: Array
     name: str
     columns: list[Any] | None  # their names, if it came from pandas
+    starts: Array | None = None  # if the rows differ in length, they lie end to end, and these are their bounds
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.numbers) if self.starts is None else len(self.starts) - 1
+
+    def row(self, i: int) -> list[float]:
+        numbers = self.numbers[i] if self.starts is None else self.numbers[self.starts[i] : self.starts[i + 1]]
+        return numbers.tolist()  # type: ignore[no-any-return]
+
+    def lengths(self) -> Array:
+        return np.full(self.n_rows, self.numbers.shape[1], np.int64) if self.starts is None else np.diff(self.starts)
 
     def cell(self, row: int, column: int) -> str:
+        if self.starts is not None and self.numbers.ndim == 2:  # while it is checked, such a table is one column
+            place, row = row, int(np.searchsorted(self.starts, row, "right")) - 1
+            column = place - self.starts[row]
         return f"{self.name}, row {row}, column {column if self.columns is None else repr(self.columns[column])}"
 
 
-def as_table(data: Any, name: str, dtype: Any = float) -> Table:
-    """Flat data becomes one column."""
+def as_table(data: Any, name: str, dtype: Any = float, ragged: bool = False) -> Table:
+    """Flat data becomes one column. Only if it may be `ragged` can the rows differ in length."""
     columns = column_labels(data)
+    data, starts = _end_to_end(data, name) if ragged else (data, None)
     given = _as_array(data, name)
     if given.ndim > 2:
         raise ValueError(f"{name} has shape {given.shape}; make each sample one row: {name}.reshape(len({name}), -1)")
     if not given.size:
         raise ValueError(f"{name} is empty: it has shape {given.shape}")
-    table = Table(given.reshape(len(given), -1), name, columns)
+    table = Table(given.reshape(len(given), -1), name, columns, starts)
     numbers = table.numbers if given.dtype.kind in "biuf" else _cell_by_cell(table)
     with np.errstate(all="ignore"):
         numbers = np.require(numbers, dtype, ["C", "A", "E"])
         if not math.isfinite(np.einsum("ij->", numbers)) and len(bad := np.argwhere(~np.isfinite(numbers))):
             raise _refusal(table, *bad[0])
-    return table._replace(numbers=numbers)
+    return table._replace(numbers=numbers if starts is None else numbers.ravel())
+
+
+def _end_to_end(data: Any, name: str) -> tuple[Any, Array | None]:
+    """Rows of different lengths as one list, and their bounds. Any other data comes back as it is, or as a list."""
+    is_column_of_rows = getattr(data, "ndim", 0) == 1 and getattr(data, "dtype", None) == object  # noqa: E721
+    data = list(data) if isinstance(data, Iterator) or is_column_of_rows else data
+    if not isinstance(data, list | tuple) or not all(map(_is_row, set(map(type, data)))):
+        return data, None
+    lengths = [len(row) if getattr(row, "ndim", 1) else -1 for row in data]
+    if len(set(lengths)) < 2 or min(lengths) < 0:
+        return data, None
+    if 0 in lengths:
+        raise ValueError(f"{name}, row {lengths.index(0)} is empty; drop the row")
+    cells = list(chain.from_iterable(row.tolist() if hasattr(row, "tolist") else row for row in data))
+    if any(map(_is_row, set(map(type, cells)))):
+        raise ValueError(f"{name} has lists within its rows; make each sample one flat row")
+    return cells, np.cumsum([0, *lengths], dtype=np.int64)
+
+
+def _is_row(kind: type) -> bool:
+    return issubclass(kind, list | tuple | range | np.ndarray)
 
 
 def as_pair(X: Any, y: Any, prefix: str, dtype: Any) -> tuple[Table, Table]:
-    rows, targets = as_table(X, f"{prefix}X", dtype), as_table(y, f"{prefix}y", dtype)
-    if len(rows.numbers) != len(targets.numbers):
+    rows, targets = as_table(X, f"{prefix}X", dtype, ragged=True), as_table(y, f"{prefix}y", dtype, ragged=True)
+    if rows.n_rows != targets.n_rows:
         raise ValueError(
-            f"{rows.name} has {len(rows.numbers)} rows but {targets.name} has {len(targets.numbers)}; "
-            "give one target for each row"
+            f"{rows.name} has {rows.n_rows} rows but {targets.name} has {targets.n_rows}; give one target for each row"
         )
     require_same_row_order(X, y, prefix)
     return rows, targets

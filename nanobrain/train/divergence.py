@@ -1,13 +1,13 @@
 """The error for a step that gave inf or nan."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from ..explanation.nonfinite import first_fault
 from ..explanation.record import Record
 from .history import History
-from .task import Task
+from .samples import Samples
+
+MOST_SUSPECTS = 16  # rows to go through eagerly, which for a large model is slow
 
 
 class DivergenceError(ArithmeticError):
@@ -16,12 +16,12 @@ class DivergenceError(ArithmeticError):
     history: History
 
 
-def diagnose(task: Task, rows: Iterable[int], history: History) -> DivergenceError:
+def diagnose(samples: Samples, rows: list[int], step: int, history: History) -> DivergenceError:
     """Go over these rows of the step that failed, eagerly, to name the op at fault."""
     cause = "Adding up the batch, or the optimiser's update, overflowed"
-    for row in rows:
-        record = Record(task.sample_loss(task.training, row), "fit")
-        if fault := first_fault(record, float(np.finfo(task.X.dtype).max)):
+    for row in rows[:MOST_SUSPECTS]:
+        record = Record(samples.call(row, step), "fit")
+        if fault := first_fault(record, float(np.finfo(samples.dtype).max)):
             cause = f"On row {row}, {fault}"
             break
     error = DivergenceError(

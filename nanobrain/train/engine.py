@@ -6,9 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol
 
-from ..arguments import Array
-from .task import Samples
-
 
 class Outcome(NamedTuple):
     losses: list[float]  # for each epoch that the steps touched, their total loss
@@ -17,16 +14,16 @@ class Outcome(NamedTuple):
 
 class Engine(Protocol):
     name: str  # "eager" or "compiled"
-    step: int  # how many have been taken in this call to fit
+
+    @property
+    def step(self) -> int:
+        """How many have been taken in this call to fit."""
 
     def begin_step(self) -> None:
         """Whatever comes before a step's first call to the model."""
 
     def advance(self, limit: int) -> Outcome:
         """Take one step or more, up to step number `limit`."""
-
-    def losses(self, samples: Samples, rows: Array) -> Array:
-        """The loss of each of these rows. The compiled engine gives nan for a row that would raise."""
 
     def publish(self) -> None:
         """Bring the model and the optimiser up to date."""

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 from ..arguments import positive
+from ..core.calls import Dice
+from ..core.hashing import MASK
 from ..core.value import Value
 from ..nn.losses import mse
 from ..nn.optim import is_stock_optimizer
-from ..shuffling import MASK
 from .choice import check_engine, precision_of
 from .columns import remember_columns
 from .history import History
@@ -38,6 +39,7 @@ def fit(
 ) -> History:
     """Train the model to lower the mean of `loss(model(row), target)` over each batch.
 
+    If y is None, what the model returns is the loss. Rows may differ in length, where the model allows it.
     The default optimiser is gradient descent at a rate of 0.1, and the default batch is the whole set.
     `validation` is a pair (X, y). `on_epoch(history)` sees the current weights, may change `optimizer.lr`,
     and stops training by returning true. `engine` is "auto", "eager" or "compiled".
@@ -45,10 +47,11 @@ def fit(
     check_engine(engine)
     if optimizer is not None and (isinstance(optimizer, type) or not hasattr(optimizer, "step")):
         raise TypeError(f"optimizer must be an object such as nb.Adam(model.parameters()), got {optimizer!r}")
-    task = Task(model, loss, X, y, validation, precision_of(precision))
+    seed = None if seed is None else operator.index(seed) & MASK
+    task = Task(model, loss, X, y, validation, precision_of(precision), Dice(seed))
     if on_epoch is not None or not (optimizer is None or is_stock_optimizer(optimizer)):
         task.copy_data()
-    plan = _plan(len(task.X), batch_size, epochs, shuffle, seed, optimizer)
+    plan = _plan(task.training.n_rows, batch_size, epochs, shuffle, seed, optimizer)
     training, bar = Training(task, optimizer, plan, engine), Progress(progress, plan.epochs)
     remember_columns(model, X)
     at_a_time = plan.epochs if on_epoch is None and validation is None else 1
@@ -69,7 +72,7 @@ def _plan(n: int, batch_size: int | None, epochs: int, shuffle: bool, seed: int 
     batch = n if batch_size is None else min(n, positive("batch_size", batch_size))
     if not shuffle or batch == n:
         seed = None
-    else:
-        seed = random.getrandbits(63) if seed is None else operator.index(seed) & MASK
+    elif seed is None:
+        seed = random.getrandbits(63)
     taken = getattr(optimizer, "steps", 0)
     return Plan(n, batch, positive("epochs", epochs), seed, taken if isinstance(taken, int) else 0)

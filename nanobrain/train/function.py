@@ -7,17 +7,29 @@ from typing import Any
 import numpy as np
 
 from ..arguments import Array
-from ..compiler.lower import Lowered
-from ..compiler.machine import Evaluator
-from ..compiler.tape import Step, listing
+from ..compiler import goals
+from ..compiler.graph import Graph
+from ..compiler.listing import listing
+from ..compiler.lowering import lower
+from ..compiler.program import Program
+from ..compiler.weights import Weights
+from ..core import bulk
 from ..core.arrays import value_array
+from ..core.calls import Dice, Occasion
+from ..core.graph import by_age
 from ..nn.layers import as_row
+from ..runtime.evaluator import Evaluator, Rows
+from ..runtime.machine import Table
+from ..runtime.target import vector_length
+from ..runtime.trainer import Trainer
 from ..tracing.obstacle import NotReplayable
 from ..tracing.trace import Trace, collector_paused
 from ..tracing.watch import Watch
 from .choice import precision_of
 from .columns import in_fitted_order
 from .data import as_points
+
+MOST_LENGTHS = 64  # the compiled forms to keep
 
 
 def compile(f: Callable[[Any], Any], *, precision: str = "float64") -> "Compiled":
@@ -37,98 +49,156 @@ class Compiled:
             raise TypeError(f"compile takes a function or a model, got {type(f).__name__}")
         self._f, self._dtype = f, precision_of(precision)
         self._watch: Watch | None = None
-        self._lowered: dict[int, Lowered] = {}  # by the length of a point
-        self._evaluators: dict[tuple[int, str], Evaluator] = {}
-        self._lock = threading.Lock()
+        self._forms: dict[int, _Form] = {}  # by the length of a point
+        self._lock = threading.RLock()
 
     def __call__(self, x: Any) -> Any:
         """f(x): a float or an array, with one more axis in front for a batch."""
-        points, single = self._points(x)
-        out = self._run("value", points)
-        out = out.reshape(len(points), *self._lowered[points.shape[1]].trace.shape)
+        form, points, single = self._form(x)
+        out = self._checked(form, points, form.run(goals.values, points)).reshape(len(points), *form.trace.shape)
         return out if not single else out[0] if out.ndim > 1 else float(out[0])
 
     def value_and_grad(self, x: Any) -> tuple[Any, Array]:
         """f(x) and its gradient, as `scipy.optimize.minimize(..., jac=True)` wants them."""
-        points, single = self._points(x)
-        out = self._run("gradient", points)
+        form, points, single = self._form(x)
+        form.require_one_output("value_and_grad", "; use jacobian")
+        out = self._checked(form, points, form.run(goals.value_and_gradient, points))
         return (float(out[0, 0]), out[0, 1:]) if single else (out[:, 0], out[:, 1:])
 
     def jacobian(self, x: Any) -> Array:
         """The derivative of each output (first axes) by each input (last axis)."""
-        points, single = self._points(x)
-        evaluator, (count, n) = self._evaluator("jacobian", points), points.shape
-        lowered = self._lowered[n]
-        if lowered.checked:
-            self._run("value", points)
+        form, points, single = self._form(x)
+        (count, n), n_outputs = points.shape, len(form.trace.outputs)
         # Each sample carries one direction, so go forward if there are fewer inputs, else in reverse.
-        directions = min(n, len(lowered.outputs))
-        seeds = np.tile(np.eye(directions, dtype=self._dtype), (count, 1))
-        out = evaluator(np.repeat(points, directions, axis=0), seeds)
-        out = out.reshape(count, directions, -1)
-        out = (out.transpose(0, 2, 1) if directions == n else out).reshape(count, *lowered.trace.shape, n)
-        return out[0] if single else out
+        goal, directions = (goals.jacobian_columns, n) if n <= n_outputs else (goals.jacobian_rows, n_outputs)
+        if form.trace.draws:  # all the directions of a point must see the same draws
+            key = Dice().key(0)
+            each = [
+                form.run(goal, points, np.tile(seed, (count, 1)), lambda: key)
+                for seed in np.eye(directions, dtype=self._dtype)
+            ]
+            out = np.stack(each, axis=1).reshape(count * directions, -1)
+        else:
+            seeds = np.tile(np.eye(directions, dtype=self._dtype), (count, 1))
+            out = form.run(goal, np.repeat(points, directions, axis=0), seeds)
+        slopes: Array = self._checked(form, np.repeat(points, directions, axis=0), out).reshape(count, directions, -1)
+        slopes = (slopes.transpose(0, 2, 1) if directions == n else slopes).reshape(count, *form.trace.shape, n)
+        return slopes[0] if single else slopes
+
+    def backward(self, rows: Any) -> float:
+        """The mean of f over the rows. Its gradient is added to the `.grad` of the leaves that f uses."""
+        batches = _by_length(rows)
+        count, mean, gradients = sum(len(batch) for batch in batches) if len(batches) > 1 else 0, 0.0, []
+        with self._lock:
+            for batch in batches:
+                form, points, _ = self._form(batch)
+                form.require_one_output("backward", "; return one loss")
+                trainer = form.trainer(len(points))
+                loss = trainer.differentiate_rows(points, 1 / (count or len(points)), _new_key)
+                if loss != loss and form.trace.ranges:
+                    self._checked(form, points, form.run(goals.values, points))
+                mean += loss / (count or len(points))
+                gradients.append((trainer.table.weights.trained, trainer.gradient()))
+        for leaves, gradient in gradients:
+            bulk.add_to_grads(leaves, gradient)
+        return mean
 
     def __repr__(self) -> str:
         title = f"compiled {getattr(self._f, '__name__', type(self._f).__name__)}"
-        if not self._lowered:
-            return f"{title}: call it once, so that it knows the length of x, to see its tape"
-        lowered = [*self._lowered.values()][-1]
-        steps = _steps(lowered, "value")
-        return f"{title}: {len(steps):,} steps\n{listing(steps)}"
+        if not self._forms or self._watch is None:
+            return f"{title}: call it once, so that it knows the length of x, to see its program"
+        return f"{title}\n{listing([*self._forms.values()][-1].trace, self._watch.modules)}"
 
-    def _points(self, x: Any) -> tuple[Array, bool]:
-        if self._watch is None or self._watch.is_stale():
-            self._watch, self._lowered, self._evaluators = Watch({"f": self._f}, trusting=True), {}, {}
-        return as_points(in_fitted_order(self._f, x, "x"), self._dtype)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process compiles it afresh."""
+        return Compiled, (self._f, self._dtype.name)
 
-    def _run(self, mode: str, points: Array) -> Array:
-        out = self._evaluator(mode, points)(points)
-        if self._lowered[points.shape[1]].checked:
-            for point in points[np.isnan(out[:, 0])]:  # an argument out of range shows as nan
-                if obstacle := self._trace(point).obstacle:
-                    raise NotReplayable(str(obstacle))
-        return out
+    def _form(self, x: Any) -> tuple["_Form", Array, bool]:
+        points, single = as_points(in_fitted_order(self._f, x, "x"), self._dtype)
+        with self._lock:
+            if self._watch is None or self._watch.is_stale():
+                self._watch, self._forms = Watch({"": self._f}, trusting=True), {}
+            form = self._forms.get(points.shape[1])
+            if form is None:
+                if self._watch.obstacle:
+                    raise NotReplayable(str(self._watch.obstacle))
+                trace = self._watch.trace(lambda: self._trace(points[0]))
+                self._watch.confirm(trace, lambda: self._trace(points[-1]))
+                if len(self._forms) == MOST_LENGTHS:
+                    del self._forms[next(iter(self._forms))]
+                form = self._forms[points.shape[1]] = _Form(trace, self._dtype)
+        return form, points, single
 
     def _trace(self, point: Array) -> Trace:
         """A model gets a list, as in `fit`. A function gets an array, as from SciPy."""
-        trace = Trace([x := as_row(point)])
+        trace = Trace([x := as_row(point)], Occasion(Dice(0), 0, 0, is_training=True))
         trace.run(self._f, x if hasattr(self._f, "parameters") else value_array(x))
         return trace
 
-    def _lower(self, points: Array) -> Lowered:
-        n, watch = points.shape[1], self._watch
-        assert watch is not None
-        with self._lock, collector_paused():
-            if n not in self._lowered:
-                if watch.obstacle:
-                    raise NotReplayable(str(watch.obstacle))
-                trace = watch.trace(lambda: self._trace(points[0]))
-                watch.confirm(trace, lambda: self._trace(points[-1]))
-                self._lowered[n] = Lowered(trace)
-            return self._lowered[n]
-
-    def _evaluator(self, mode: str, points: Array) -> Evaluator:
-        key = points.shape[1], mode
-        if key not in self._evaluators:
-            lowered = self._lower(points)
-            with self._lock, collector_paused():
-                self._evaluators[key] = Evaluator(_steps(lowered, mode), self._dtype)
-        return self._evaluators[key]
+    def _checked(self, form: "_Form", points: Array, out: Array) -> Array:
+        """The results without their last column, which, if there are demands, is nan for a point that breaks one."""
+        if not form.is_guarded:
+            return out
+        for point in points[np.isnan(out[:, -1])]:
+            raise NotReplayable(str(self._trace(point).obstacle or "an index or a target is out of range"))
+        return out[:, :-1]
 
 
-def _steps(lowered: Lowered, mode: str) -> list[Step]:
-    tape, xs, results = lowered.tape, lowered.trace.rows[0], lowered.outputs
+class _Form:
+    """The programs for points of one length, each made when it is first needed."""
 
-    def gradient(seeds: Any) -> list[int]:
-        grads = lowered.reverse(seeds, xs)
-        return [grads.get(x, tape.number(0.0)) for x in xs]
+    def __init__(self, trace: Trace, dtype: np.dtype[Any]) -> None:
+        self.trace, self._dtype = trace, dtype
+        self.is_guarded = False
+        self._forward: tuple[Program, Table] | None = None
+        self._evaluators: dict[Any, Evaluator] = {}
+        self._training: Program | None = None
+        self._trainers: dict[int, Trainer] = {}
+        self._lock = threading.Lock()
 
-    if mode == "gradient":
-        if len(results) != 1:
-            raise ValueError(f"value_and_grad needs one output, but f has {len(results)}; use jacobian")
-        results = [*results, *gradient([tape.number(1.0)])]
-    elif mode == "jacobian":
-        seeds = tape.add("input", min(len(xs), len(results)), (), 1)
-        results = lowered.forward_mode(seeds) if len(seeds) == len(xs) else gradient(seeds)
-    return lowered.finish(Step("output", (), results))
+    def require_one_output(self, method: str, advice: str) -> None:
+        if len(self.trace.outputs) != 1:
+            raise ValueError(f"{method} needs one output, but f has {len(self.trace.outputs)}{advice}")
+
+    def run(self, goal: Callable[[Program], Program], points: Array, y: Array | None = None, key: Any = None) -> Array:
+        evaluator = self._evaluators.get(goal) or self._evaluator(goal)
+        evaluator.table.read()
+        return evaluator(Rows(points), None if y is None else Rows(y), None, key or _new_key)
+
+    def trainer(self, batch: int) -> Trainer:
+        size = batch.bit_length()  # one machine serves batches of about one size
+        if size not in self._trainers:
+            with collector_paused():
+                if self._training is None:
+                    graph = Graph(self.trace)
+                    weights = Weights(sorted(graph.leaves.values(), key=by_age), vector_length(self._dtype.itemsize))
+                    self._training = goals.training(lower(graph, weights))
+                self._trainers[size] = Trainer(self._training, self._dtype, batch, 1, is_ragged=False)
+        self._trainers[size].table.read()
+        return self._trainers[size]
+
+    @collector_paused()
+    def _evaluator(self, goal: Callable[[Program], Program]) -> Evaluator:
+        with self._lock:
+            if self._forward is None:
+                program = lower(Graph(self.trace), Weights([], vector_length(self._dtype.itemsize)))
+                self._forward, self.is_guarded = (
+                    (program, Table(program.weights, self._dtype)),
+                    program.guard is not None,
+                )
+            self._evaluators[goal] = Evaluator(goal(self._forward[0]), self._forward[1])
+            return self._evaluators[goal]
+
+
+def _new_key() -> int:
+    return int(Dice().key(0))
+
+
+def _by_length(rows: Any) -> list[Any]:
+    """A list of rows of different lengths as several batches. Anything else is one."""
+    if not isinstance(rows, list | tuple) or not all(hasattr(row, "__len__") for row in rows) or not rows:
+        return [rows]
+    batches: dict[int, list[Any]] = {}
+    for row in rows:
+        batches.setdefault(len(row), []).append(row)
+    return list(batches.values())

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arguments import Array
-from ..shuffling import places, shuffle
+from ..core.hashing import places, shuffle
 
 
 class Plan(NamedTuple):

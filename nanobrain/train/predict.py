@@ -1,95 +1,106 @@
 """`predict`: a model's outputs for a table of rows."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ..arguments import Array
-from ..core.calls import CALL, Call
+from ..core.calls import Dice
 from ..core.graph import numbers_of
 from ..core.sequences import flatten
-from ..core.value import as_value
-from ..nn.layers import MLP, Layer, Neuron, as_row
-from ..tracing.obstacle import NotReplayable
+from ..core.value import Value, as_value
+from ..nn.layers import MLP, Layer, Neuron
 from ..tracing.state import State
-from ..tracing.trace import Trace, collector_paused
+from ..tracing.trace import Trace
 from ..tracing.watch import Watch
 from .choice import check_engine, eager_seconds, fall_back, precision_of, wants_compiling
 from .columns import in_fitted_order
 from .data import as_table
+from .samples import Samples
 
-Model = Callable[[Any], Any]
+if TYPE_CHECKING:
+    from .replays import Replays
+
+
+class _Kept(NamedTuple):
+    form: tuple[Any, ...]
+    state: State
+    seconds: float
+    replays: "Replays"
+
 
 # A built-in model's compiled form serves its next call too, if nothing about the model but its weights has changed.
-_recent: WeakKeyDictionary[Any, tuple[Any, State, float, Callable[[Array], Array]]] = WeakKeyDictionary()
+_recent: WeakKeyDictionary[Any, _Kept] = WeakKeyDictionary()
 
 
-def predict(model: Model, X: Any, *, engine: str = "auto", precision: str = "float64") -> Array:
-    """The model's outputs as a NumPy array: shape (n,) for one output, (n, k) for several."""
+def predict(model: Callable[[Any], Any], X: Any, *, engine: str = "auto", precision: str = "float64") -> Any:
+    """The model's outputs as a NumPy array: shape (n,) for one output, (n, k) for several, and so on for nested lists.
+
+    If rows of different lengths give outputs of different shapes, the result is a list with an array for each row.
+    """
     check_engine(engine)
-    rows = as_table(in_fitted_order(model, X), "X", precision_of(precision)).numbers
-    out = _eagerly(model, rows) if engine == "eager" else _watching(model, rows, engine)
-    return out[:, 0] if out.shape[1] == 1 else out
+    table = as_table(in_fitted_order(model, X), "X", precision_of(precision), ragged=True)
+    samples = Samples(model, table, None, Dice(), is_training=False)
+    out = _together(samples, []) if engine == "eager" else _watching(samples, engine)
+    return out[:, 0] if isinstance(out, np.ndarray) and out.shape[1:] == (1,) else out
 
 
-def _watching(model: Model, rows: Array, engine: str) -> Array:
-    is_stock, form = type(model) in (MLP, Layer, Neuron), (rows.shape[1], rows.dtype)
-    if is_stock and model in _recent:
-        known_form, state, seconds, run = _recent[model]
-        if known_form == form and wants_compiling(seconds * len(rows), engine, rows.dtype) and state.change() is None:
-            return run(rows)
+def _watching(samples: Samples, engine: str) -> Any:
+    model, form = samples.program, (samples.X.numbers.shape[1:], samples.dtype)
+    is_stock = type(model) in (MLP, Layer, Neuron) and not samples.is_ragged
+    kept = _recent.get(model) if is_stock else None
+    if kept and kept.form == form and wants_compiling(samples, 1, kept.seconds, engine) and not kept.state.change():
+        return kept.replays.run(samples, None, 0)[0][0].results
 
     watch = Watch({"model": model}, trusting=engine == "compiled")
     if watch.obstacle:
         fall_back(watch.obstacle, engine)
-        return _eagerly(model, rows)
-    trace = watch.trace(lambda: _trace(model, rows[0]))
+        return _together(samples, [])
+    trace = watch.trace(lambda: samples.trace(0, 0))
     seconds = eager_seconds(trace)
-    if not trace.obstacle and not wants_compiling(seconds * len(rows), engine, rows.dtype):
-        return _eagerly(model, rows, trace)
-    try:
-        watch.confirm(trace, lambda: _trace(model, rows[-1]))
-        run = _compiled(trace, rows.dtype)
-        out = run(rows)
-        for row in rows[np.isnan(out[:, 0])] if trace.ranges else ():  # an argument out of range shows as nan
-            if obstacle := _trace(model, row).obstacle:
-                raise NotReplayable(str(obstacle))
-    except NotReplayable as error:
-        fall_back(error, engine)
-        return _eagerly(model, rows, trace)
-    if is_stock and not watch.has_user_code and not trace.ranges:
-        _recent[model] = form, watch.state, seconds, run
-    return out
+    if trace.obstacle:
+        fall_back(trace.obstacle, engine)
+    if trace.obstacle or not wants_compiling(samples, 1, seconds, engine):
+        return _together(samples, [_result(trace)])
+
+    from .replays import Replays  # which loads LLVM
+
+    replays = Replays(samples)
+    parts, stop = replays.run(samples, watch, 0, first=trace)
+    if stop is None and len({part.results.shape[1:] for part in parts}) == 1:
+        if is_stock and not watch.has_user_code and not replays.is_guarded:
+            _recent[model] = _Kept(form, watch.state, seconds, replays)
+        if len(parts) == 1:
+            return np.ascontiguousarray(parts[0].results)
+        out = np.empty((samples.n_rows, *parts[0].results.shape[1:]), samples.dtype)
+        for places, results in parts:
+            out[places] = results
+        return out
+    rows = {
+        row: result
+        for places, results in parts
+        for row, result in zip(np.arange(samples.n_rows)[places].tolist(), results, strict=True)
+    }
+    if stop is None:
+        return [rows[row] for row in range(samples.n_rows)]
+    fall_back(stop.reason, engine)
+    return _together(samples, [*map(rows.__getitem__, range(stop.place)), _result(stop.trace)])
 
 
-def _trace(model: Model, row: Array) -> Trace:
-    x = as_row(row)
-    trace = Trace([x])
-    trace.run(model, x)
-    return trace
+def _result(trace: Trace) -> Array:
+    return _numbers(trace.outputs, trace.shape)
 
 
-@collector_paused()
-def _compiled(trace: Trace, dtype: np.dtype[Any]) -> Callable[[Array], Array]:
-    from ..compiler.lower import Lowered
-    from ..compiler.machine import Evaluator
-    from ..compiler.tape import Step
-
-    lowered = Lowered(trace)
-    return Evaluator(lowered.finish(Step("output", (), lowered.outputs)), dtype)
+def _numbers(outputs: list[Value], shape: tuple[int, ...]) -> Array:
+    return np.array(numbers_of(map(as_value, outputs))).reshape(shape)
 
 
-def _eagerly(model: Model, rows: Array, first: Trace | None = None) -> Array:
-    """`first` is the call on row 0, if that has been made."""
-    out = [numbers_of(first.outputs)] if first else []
-    token = CALL.set(Call())
-    try:
-        for row in rows[len(out) :]:
-            out.append(numbers_of(map(as_value, flatten(model(as_row(row)), "what the model returns")[0])))
-    finally:
-        CALL.reset(token)
-    if len(set(map(len, out))) > 1:
-        raise ValueError("the model gave more outputs for some rows than for others")
-    return np.array(out, rows.dtype)
+def _together(samples: Samples, results: list[Array]) -> Any:
+    """These results, and then those of the other rows, from the eager engine."""
+    for row in range(len(results), samples.n_rows):
+        results.append(_numbers(*flatten(samples.call(row, 0), "what the model returns")))
+    if len({result.shape for result in results}) > 1:
+        return [result.astype(samples.dtype) for result in results]
+    return np.array(results, samples.dtype)

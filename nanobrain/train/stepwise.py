@@ -1,82 +1,67 @@
 """The engine that takes one step at a time in Python, and so suits any optimiser."""
 
 import math
+from collections.abc import Callable
 from itertools import chain
-from typing import Any, Protocol
+from typing import Any
 
-import numpy as np
-
-from ..arguments import Array
-from ..core.graph import assign, next_serial, number_of, numbers_of
-from ..core.numberlike import NO_GRAD
+from ..core import bulk
+from ..core.graph import next_serial, number_of
 from ..nn.optim import is_stock_optimizer
-from ..tracing.trace import Trace
+from .choice import Interruption
 from .engine import Outcome, uninterrupted
 from .plan import Plan
-from .task import Samples, Task
+from .task import Task
 
-
-class Gradient(Protocol):
-    """Where a step's gradient comes from."""
-
-    name: str
-
-    def __call__(self, rows: list[int]) -> float:
-        """Give each leaf the mean gradient over these rows, and return their total loss."""
-
-    def losses(self, samples: Samples, rows: Array) -> Array: ...
+# Given a batch's rows and the step's number, it adds their mean gradient to `.grad`, and returns their total loss.
+Gradient = Callable[[list[int], int], float]
 
 
 class EagerGradient:
     """Builds a graph for each sample and calls `backward`."""
 
-    name = "eager"
+    def __init__(self, task: Task, searching: bool, begun: Interruption | None = None, loss: float = 0.0) -> None:
+        """`searching` looks for new parameters behind every loss.
 
-    def __init__(self, task: Task, searching: bool, first: Trace | None = None) -> None:
-        """`searching` looks for new parameters behind every loss. `first` is the next sample's call, already made."""
-        self.task, self._searching, self._first = task, searching, first
+        If the next step has `begun`, one row's call has been made, and the rows before it are done, with this loss.
+        """
+        self._task, self._searching, self._begun, self._loss = task, searching, begun, loss
         self._has_searched = False
 
-    def __call__(self, rows: list[int]) -> float:
-        total = 0.0
-        for row in rows:
-            if self._first is None:
-                start, loss = next_serial(), self.task.sample_loss(self.task.training, row)
+    def __call__(self, rows: list[int], step: int) -> float:
+        begun, total = self._begun, self._loss
+        self._begun, self._loss = None, 0.0
+        for row in rows[begun.place if begun else 0 :]:
+            if begun:
+                start, loss, begun = begun.trace.start, begun.trace.outputs[0], None
             else:
-                start, loss, self._first = self._first.start, self._first.outputs[0], None
+                start, loss = next_serial(), self._task.training.call(row, step)
             if self._searching or not self._has_searched:
-                self.task.find_leaves(loss, start)
+                self._task.find_leaves(loss, start)
                 self._has_searched = True
             (loss * (1 / len(rows))).backward()
             total += number_of(loss)
         return total
 
-    def losses(self, samples: Samples, rows: Array) -> Array:
-        return np.array([number_of(self.task.sample_loss(samples, row)) for row in rows.tolist()])
-
 
 class Stepwise:
-    def __init__(self, task: Task, optimizer: Any, plan: Plan, step: int, gradient: Gradient) -> None:
-        self.task, self.optimizer, self.step, self.gradient = task, optimizer, step, gradient
-        self.name = gradient.name
+    def __init__(self, name: str, task: Task, optimizer: Any, plan: Plan, step: int, gradient: Gradient) -> None:
+        self.name, self.step = name, step
+        self._task, self._optimizer, self._plan, self._gradient = task, optimizer, plan, gradient
         self._batches = plan.batches(step)
 
     def begin_step(self) -> None:
-        if hasattr(self.optimizer, "zero_grad"):
-            self.optimizer.zero_grad()
-        for leaf in self.task.leaves:
-            leaf.grad = NO_GRAD
+        if hasattr(self._optimizer, "zero_grad"):
+            self._optimizer.zero_grad()
+        bulk.clear_grads(self._task.leaves)
 
     def advance(self, limit: int) -> Outcome:
-        loss = self.gradient(next(self._batches))
+        loss = self._gradient(next(self._batches), self._plan.steps_before + self.step)
         with uninterrupted():
             if not (math.isfinite(loss) and self._update()):
                 return Outcome([], False)
             self.step += 1
         return Outcome([loss], True)
-
-    def losses(self, samples: Samples, rows: Array) -> Array:
-        return self.gradient.losses(samples, rows)
 
     def publish(self) -> None:
         """The model and the optimiser are always up to date."""
@@ -86,16 +71,16 @@ class Stepwise:
 
     def _update(self) -> bool:
         """Take the optimiser's step, unless it gives inf or nan."""
-        if is_stock_optimizer(self.optimizer):
-            columns = self.optimizer._propose()
-            if finite := all(map(math.isfinite, chain(*columns))) and columns:
-                self.optimizer._commit(*columns)
-            return bool(finite) or not columns
-        leaves = self.task.leaves
-        before = numbers_of(leaves)
-        if not all(math.isfinite(leaf.grad) for leaf in leaves):
+        if is_stock_optimizer(self._optimizer):
+            columns = self._optimizer.propose()
+            if finite := all(map(math.isfinite, chain(*columns))):
+                self._optimizer.commit(*columns)
+            return finite
+        leaves = self._task.leaves
+        before = bulk.read_data(leaves)
+        if not all(map(math.isfinite, bulk.read_grads(leaves))):
             return False
-        self.optimizer.step()
-        if not (finite := all(map(math.isfinite, numbers_of(leaves)))):
-            assign(leaves, before)
+        self._optimizer.step()
+        if not (finite := all(map(math.isfinite, bulk.read_data(leaves)))):
+            bulk.write_data(leaves, before)
         return finite

@@ -1,35 +1,44 @@
 """One run of `fit`: it takes steps, and keeps the engine true to a program that may change on the way."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..arguments import Array
-from ..core.graph import assign
+from ..core import bulk
+from ..core.graph import number_of
 from ..core.numberlike import NO_GRAD
 from ..core.value import Value
+from ..nn.module import Module
 from ..nn.optim import SGD, is_stock_optimizer
+from ..nn.search import weight_serials
 from ..tracing.obstacle import NotReplayable, Obstacle, Place
-from ..tracing.trace import Trace, collector_paused
+from ..tracing.trace import collector_paused
 from ..tracing.watch import Watch
-from .choice import eager_seconds, fall_back, wants_compiling
+from .choice import Interruption, eager_seconds, fall_back, wants_compiling
 from .divergence import DivergenceError, diagnose
 from .engine import Engine
 from .history import History
 from .plan import Plan
 from .progress import Progress
+from .samples import Samples
 from .stepwise import EagerGradient, Stepwise
-from .task import Samples, Task
+from .task import Task
+
+if TYPE_CHECKING:
+    from .replaying import Replaying
 
 DEFAULT_LR = 0.1
-MOST_SUSPECTS = 16  # rows of a failed step to go through eagerly, which for a large model is slow
 _UNRELATED = (
     "the loss does not depend on the optimiser's parameters. Make the optimiser from this model's "
     "parameters(), and compute the loss from Values, not from their .data"
 )
 _NO_PARAMETERS = "the model has no parameters: keep its weights as nb.Value attributes of an nb.Module"
+_STEP_CHANGES = Obstacle(Place(""), "depends on something that the optimiser's step changes", "change it in on_epoch")
 
 
 class Training:
@@ -38,6 +47,7 @@ class Training:
     def __init__(self, task: Task, optimizer: Any, plan: Plan, asked: str) -> None:
         self.task, self.plan, self._asked = task, plan, asked
         self._searching = not is_stock_optimizer(optimizer)  # whether any leaf that turns up may be trained
+        self._is_default = optimizer is None
         self.optimizer = self._default_optimizer() if optimizer is None else optimizer
         task.add_leaves(p for p in getattr(self.optimizer, "params", ()) if isinstance(p, Value))
         if self._searching:
@@ -45,38 +55,31 @@ class Training:
         self.engine: Engine = self._eager(0)
         self.history = History(self.engine.name)
         self._undecided = asked != "eager"
-        self._watch: Watch | None = None  # these two are kept for as long as the engine is a compiled one
-        self._trace: Trace | None = None
+        self._replaying: Replaying | None = None  # there is one for as long as the engine is a compiled one
         self._loss_so_far = 0.0
         self._learned = False
+        self._n_checked = len(task.leaves)
 
     def run(self, epochs: int, bar: Progress) -> None:
         """Train for this many more epochs."""
-        per_epoch, losses = self.plan.per_epoch, self.history.loss
-        limit = self.engine.step + epochs * per_epoch
+        limit = self.engine.step + epochs * self.plan.per_epoch
         while self.engine.step < limit:
             self.engine.begin_step()
-            if self._watch and not is_stock_optimizer(self.optimizer):  # its step may have changed anything
-                self._undecided |= self._watch.is_stale()
-            if self._undecided:
+            if self._undecided or (self._replaying and self._replaying.was_changed_by_a_step()):
                 self._choose_engine()
-            totals, finite = self.engine.advance(limit)
-            if totals:
-                totals[0] += self._loss_so_far
-                self._loss_so_far = totals.pop() if self.engine.step % per_epoch else 0.0
-                losses += [total / self.plan.n_rows for total in totals]
-            if not finite:
+            if self._replaying and (stop := self._replaying.look_ahead(self.engine)):
+                self._give_up(stop.reason, stop)
+            while not self._advance(limit):
                 self._recover()
             self._check_that_it_learns()
-            bar.show(self.engine.step / per_epoch, losses)
+            bar.show(self.engine.step / self.plan.per_epoch, self.history.loss)
 
     def validate(self) -> None:
         if (samples := self.task.validation) is not None:
-            rows = np.arange(len(samples[0].numbers))
-            stale = self._watch is not None and not is_stock_optimizer(self.optimizer) and self._watch.is_stale()
-            losses = (self._eager(0) if stale else self.engine).losses(samples, rows)
-            if self._watch and not stale and self._is_caught(samples, rows[np.isnan(losses)]):
-                losses = self.engine.losses(samples, rows)
+            self.engine.publish()
+            losses, stop = self._losses(samples, None)
+            if stop:
+                self._give_up(stop.reason)
             self.history.val_loss.append(float(losses.mean(dtype=float)))
 
     def consult(self, on_epoch: Callable[[History], Any]) -> bool:
@@ -85,9 +88,9 @@ class Training:
         if on_epoch(self.history):
             return True
         if not self.engine.absorb():
-            self.engine, self._trace, self._undecided = self._eager(self.engine.step), None, True
-        elif self._watch:
-            self._undecided = self._watch.is_stale()
+            self.engine, self._replaying, self._undecided = self._eager(self.engine.step), None, True
+        elif self._replaying:
+            self._undecided = self._replaying.watch.is_stale()
         return False
 
     @contextmanager
@@ -100,10 +103,9 @@ class Training:
         except DivergenceError:
             raise
         except Exception:
-            history = self.history
-            if not (history.val_loss if self.task.validation else history.loss):
+            if not (self.history.val_loss if self.task.validation else self.history.loss):
                 self.engine.publish()
-                assign(self.task.leaves, self.task.first_numbers)
+                bulk.write_data(self.task.leaves, self.task.first_numbers)
                 if progress:
                     optimizer.steps, optimizer.state = progress
             raise
@@ -118,84 +120,106 @@ class Training:
         optimizer.params = self.task.leaves  # a function's parameters join as the rows turn them up
         return optimizer
 
-    def _eager(self, step: int, first: Trace | None = None) -> Engine:
-        return Stepwise(self.task, self.optimizer, self.plan, step, EagerGradient(self.task, self._searching, first))
+    def _eager(self, step: int, begun: Interruption | None = None, loss: float = 0.0) -> Engine:
+        gradient = EagerGradient(self.task, self._searching, begun, loss)
+        return Stepwise("eager", self.task, self.optimizer, self.plan, step, gradient)
+
+    def _advance(self, limit: int) -> bool:
+        totals, finite = self.engine.advance(limit)
+        if totals:
+            totals[0] += self._loss_so_far
+            self._loss_so_far = totals.pop() if self.engine.step % self.plan.per_epoch else 0.0
+            self.history.loss += [total / self.plan.n_rows for total in totals]
+        return finite
 
     @collector_paused()
     def _choose_engine(self) -> None:
         """Watch the step's first call. If the program proves pure, and the job is worth it, compile."""
-        task, step, previous = self.task, self.engine.step, self._trace
-        self._undecided, self._watch, self._trace = False, None, None
-        if previous and is_stock_optimizer(self.optimizer):
-            self._eager(step).begin_step()  # machine code leaves that out, and this call may be an eager one
-        watch = Watch({"model": task.model, "loss": task.loss}, trusting=self._asked == "compiled")
+        samples, step, previous = self.task.training, self.engine.step, self._replaying
+        self._undecided, self._replaying = False, None
+        if step and is_stock_optimizer(self.optimizer):
+            bulk.clear_grads(self.task.leaves)  # machine code leaves that out, and this call may be an eager one
+        watch = Watch(self.task.parts, trusting=self._asked == "compiled")
         if watch.obstacle:
             return self._give_up(watch.obstacle)
-        row = self.plan.first_row(step)
-        trace = watch.trace(lambda: task.trace(task.training, row))
+        row, number = self.plan.first_row(step), self.plan.steps_before + step
+        trace = watch.trace(lambda: samples.trace(row, number))
         if previous and step % self.plan.per_epoch and self._asked == "auto":
-            advice = "change it in on_epoch instead"
-            trace.obstacle = Obstacle(Place(""), "depends on something that the optimiser's step changes", advice)
+            trace.obstacle = _STEP_CHANGES
         if trace.obstacle:
-            return self._give_up(trace.obstacle, trace)
-        # The rules of a user's op may read what has changed, and a graph does not show them.
-        if previous and previous.is_like(trace) and all(node.op.is_builtin for node in trace.nodes):
-            self._watch, self._trace = watch, trace
-            return None
-        seconds = 2 * self.plan.epochs * self.plan.n_rows * eager_seconds(trace)
-        if not wants_compiling(seconds, self._asked, task.X.dtype):
-            self.engine, self.history.engine = self._eager(step, trace), "eager"
-            return None
-        try:
-            watch.confirm(trace, lambda: task.trace(task.training, (row + 1) % self.plan.n_rows))
-            self.engine = self._compiled(trace)
-        except NotReplayable as error:
-            return self._give_up(error, trace)
-        self._watch, self._trace, self.history.engine = watch, trace, self.engine.name
+            return self._give_up(trace.obstacle, Interruption(0, trace, trace.obstacle))
+        if previous and previous.takes_over(watch, trace):
+            self._replaying = previous
+        elif not wants_compiling(samples, 2 * self.plan.epochs, eager_seconds(trace), self._asked):
+            self.engine, self.history.engine = self._eager(step, Interruption(0, trace, "")), "eager"
+        else:
+            from .replaying import Replaying  # which loads LLVM
+
+            try:
+                watch.confirm(trace, lambda: samples.trace(samples.twin(row), number))
+                if self._searching:
+                    self.task.find_leaves(trace.outputs[0], trace.start)
+                self._replaying = Replaying(self.task, self.optimizer, self.plan, watch, row, trace)
+                self.engine = self._replaying.engine(step)
+            except NotReplayable as error:
+                self._replaying = None
+                return self._give_up(error, Interruption(0, trace, error))
+            trained = [p for p in getattr(self.optimizer, "params", ()) if isinstance(p, Value)]
+            if not self.task.leaves or (trained and not samples.is_ragged and not trace.uses_any(trained)):
+                raise ValueError(_UNRELATED if self.task.leaves else _NO_PARAMETERS)
+            self.history.engine, self._learned = self.engine.name, True
         return None
 
-    def _compiled(self, trace: Trace) -> Engine:
-        from .native import CompiledGradient, Native  # which load LLVM
-
-        task, step = self.task, self.engine.step
-        if self._searching:
-            task.find_leaves(trace.outputs[0], trace.start)
-        params = getattr(self.optimizer, "params", ())
-        if params is task.leaves and not params:
-            raise ValueError(_NO_PARAMETERS)
-        if (trained := [p for p in params if isinstance(p, Value)]) and not trace.uses_any(trained):
-            raise ValueError(_UNRELATED)
-        self._learned = True
-        if is_stock_optimizer(self.optimizer):
-            return Native(task, trace, self.optimizer, self.plan, step)
-        gradient = CompiledGradient(task, trace, task.leaves, self.plan.batch)
-        return Stepwise(task, self.optimizer, self.plan, step, gradient)
-
-    def _give_up(self, reason: Obstacle | NotReplayable, first: Trace | None = None) -> None:
+    def _give_up(self, reason: object, begun: Interruption | None = None) -> None:
+        """Go on eagerly. If the step has begun, the rows before the interruption are the compiled engine's last."""
         fall_back(reason, self._asked)
-        self.engine, self.history.engine = self._eager(self.engine.step, first), "eager"
-        self._watch = self._trace = None
+        step = self.engine.step
+        loss = self._replaying.finish(step, begun.place) if self._replaying and begun and begun.place else 0.0
+        self.engine, self.history.engine, self._replaying = self._eager(step, begun, loss), "eager", None
+
+    def _losses(self, samples: Samples, rows: Array | None) -> tuple[Array, Interruption | None]:
+        """The loss of each of these rows, or of all. If there is an interruption, only validation goes on past it."""
+        number, indices = self.plan.steps_before + self.engine.step, np.arange(samples.n_rows) if rows is None else rows
+        losses, done, stop = np.empty(len(indices)), 0, None
+        if self._replaying and not self._replaying.was_changed_by_a_step():
+            parts, stop = self._replaying.losses(samples, number, rows)
+            for places, results in parts:
+                losses[places] = results
+            done = len(indices) if stop is None or samples.is_training else stop.place + 1
+            if stop:
+                losses[stop.place] = number_of(stop.trace.outputs[0])
+        losses[done:] = [number_of(samples.call(row, number)) for row in indices[done:].tolist()]
+        return losses, stop
 
     def _recover(self) -> None:
         """A step gave inf or nan. If the compiled engine only met a row that the program treats specially, go on."""
         self.engine.publish()
+        if self._replaying:
+            grads = bulk.read_grads(self.task.leaves)
+            bulk.clear_grads(self.task.leaves)
         rows = np.array(next(self.plan.batches(self.engine.step)))
-        losses = self.engine.losses(self.task.training, rows)
-        if not (self._watch and self._is_caught(self.task.training, rows[np.isnan(losses)])):
-            worst_first = rows[np.argsort(np.abs(losses))[::-1]]  # nan sorts last
-            raise diagnose(self.task, worst_first[:MOST_SUSPECTS].tolist(), self.history)
-
-    def _is_caught(self, samples: Samples, rows: Array) -> bool:
-        """Call the program on rows that gave nan. It may raise; if it catches the error, go on eagerly."""
-        for row in rows.tolist() if self._trace and self._trace.ranges else ():
-            if obstacle := self.task.trace(samples, row).obstacle:
-                self._give_up(obstacle)
-                return True
-        return False
+        losses, stop = self._losses(self.task.training, rows)
+        if stop:
+            return self._give_up(stop.reason, stop)
+        if self._replaying:
+            bulk.write_grads(self.task.leaves, grads)
+        worst_first = rows[np.argsort(np.abs(losses))[::-1]]  # nan sorts last
+        raise diagnose(
+            self.task.training, worst_first.tolist(), self.plan.steps_before + self.engine.step, self.history
+        )
 
     def _check_that_it_learns(self) -> None:
+        """A parameter must not stay as it is without a word."""
+        task = self.task
         if not self._learned:
-            params = getattr(self.optimizer, "params", self.task.leaves)
+            params = getattr(self.optimizer, "params", task.leaves)
             self._learned = any(getattr(p, "grad", 0) is not NO_GRAD for p in params)
             if not self._learned and any(self.history.loss):
-                raise ValueError(_UNRELATED if self.task.leaves else _NO_PARAMETERS)
+                raise ValueError(_UNRELATED if task.leaves else _NO_PARAMETERS)
+        if self._is_default and isinstance(task.model, Module) and len(task.leaves) > self._n_checked:
+            held, self._n_checked = weight_serials(task.model), len(task.leaves)
+            for leaf in (leaf for leaf in task.leaves if leaf.serial not in held):
+                raise ValueError(
+                    f"the loss uses {leaf!r}, which the model does not hold, so it would not be trained. Make it an "
+                    "attribute of the model, or a plain number; or pass optimizer=nb.SGD(params, lr)"
+                )

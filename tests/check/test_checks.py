@@ -46,7 +46,7 @@ def test_a_planted_wrong_derivative_fails_both_checks(monkeypatch, slope):
 
 @pytest.mark.parametrize("seed", range(25))
 def test_gradcheck_passes_generated_programs(seed):
-    assert nb.gradcheck(random_program(seed, without=["detach", "peak"]), [0.3, -0.8, 1.1]).ok
+    assert nb.gradcheck(random_program(seed, without=["detach", "peak", "normal"]), [0.3, -0.8, 1.1]).ok
 
 
 @pytest.mark.parametrize(

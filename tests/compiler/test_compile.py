@@ -121,8 +121,8 @@ def test_printing_shows_that_hand_written_layers_became_one_product(layer):
     W = np.vectorize(nb.Value)(RNG.normal(size=(5, 6)))
     f = nb.compile(lambda x: layer(W, x))
     np.testing.assert_allclose(f(np.arange(6)), [v.data for v in layer(W, np.arange(6.0))])
-    assert str(f).count("matrix[5×") == 1
-    assert "mul" not in str(f)
+    forward = str(f).partition("backward")[0]
+    assert (forward.count("W1 @ x"), forward.count("·")) == (1, 0)
 
 
 def test_threads_may_share_a_compiled_function():

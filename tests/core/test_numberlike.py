@@ -80,7 +80,7 @@ def test_a_value_can_carry_a_note_and_a_copy_keeps_it():
         (lambda v: v % 2, r"v\.data % n"),
         (lambda v: 2 // v, r"v\.data // n"),
         (lambda v: statistics.mean([v, v]), r"sum\(vs\)"),
-        (lambda v: [1, 2, 3][v], r"table\["),
+        (lambda v: [1, 2, 3][v], r"nb\.take"),
         (lambda v: nb.grad(v * v, 0.3), r"nb\.Value\(0\.3\)"),
     ],
 )

@@ -9,7 +9,7 @@ import pytest
 from programs import ALL_OPS, EDGES, arity
 
 import nanobrain as nb
-from nanobrain.compiler.rules import Formula
+from nanobrain.compiler.formula import as_written
 from nanobrain.core import ops
 
 mpmath.mp.dps = 40
@@ -20,13 +20,18 @@ EXACT |= {"arcsin": mpmath.asin, "arccos": mpmath.acos, "log2": lambda x: mpmath
 EXACT |= {name: getattr(operator, name) for name in ("add", "sub", "mul", "neg", "abs", "pow")}
 EXACT |= {"div": operator.truediv, "power": operator.pow, "arctan": mpmath.atan, "where": lambda c, x, y: x if c else y}
 EXACT |= {"less": operator.lt, "at_most": operator.le, "equal": operator.eq}
-HELD = {"power": (1, 2.5), "cross_entropy": (0, 1.0), "detach": (0, 0.3)}  # inputs that pass no gradient by design
+HELD = {
+    "power": (1, 2.5),
+    "cross_entropy": (0, 1.0),
+    "pick": (0, 1.0),
+    "detach": (0, 0.3),
+}  # inputs that pass no gradient by design
 
 
 def exact(op):
     if op.name in EXACT:
         return lambda *xs: mpmath.mpf(EXACT[op.name](*xs))
-    return lambda *xs: Formula(op.value, len(xs), op.name).replay(xs, lambda o, *a: exact(o)(*a), mpmath.mpf)[0]
+    return lambda *xs: as_written(op.value, len(xs), op.name).replay(xs, lambda o, *a: exact(o)(*a), mpmath.mpf)[0]
 
 
 def compare_with_mpmath(op):
@@ -54,7 +59,7 @@ def compare_with_mpmath(op):
                 assert nb.grad(nb.grad(y, xs[i]), xs[j]).data == derivative(i, j)
 
 
-@pytest.mark.parametrize("op", [op for op in ALL_OPS if op.name != "peak"], ids=repr)  # peak passes no gradient
+@pytest.mark.parametrize("op", [op for op in ALL_OPS if op.name not in ("peak", "normal")], ids=repr)  # no gradient
 def test_every_op_agrees_with_mpmath_to_second_order(op):
     compare_with_mpmath(op)
 

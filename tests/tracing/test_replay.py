@@ -369,7 +369,7 @@ def test_rows_without_a_label_are_not_trained_on(engine):
             train(engine)
     else:
         with pytest.warns(nb.EagerWarning, match="catches an error"):
-            assert train(engine) == train("eager")
+            assert train(engine) == pytest.approx(train("eager"), rel=1e-12)
 
 
 def test_a_compiled_function_follows_a_replaced_part():

@@ -8,8 +8,8 @@ import pytest
 from programs import weights
 
 import nanobrain as nb
-from nanobrain.compiler import machine
-from nanobrain.shuffling import places, shuffle
+from nanobrain.core.hashing import places, shuffle
+from nanobrain.runtime import machine
 
 X = np.random.default_rng(0).normal(size=(45, 6))
 
@@ -119,7 +119,7 @@ def test_only_the_optimisers_parameters_move():
 @pytest.mark.parametrize("threads", [2, 3])
 @pytest.mark.parametrize("optimizer", [nb.Adam, Foreign])
 def test_several_threads_and_several_blocks_give_the_same_steps(monkeypatch, threads, optimizer):
-    for name, value in {"cores": lambda: threads, "WORTH_A_MEETING": 1, "WORTH_A_THREAD": 1, "MOST_LANES": 16}.items():
+    for name, value in {"cores": lambda: threads, "WORTH_A_BARRIER": 1, "WORTH_A_THREAD": 1, "MOST_LANES": 16}.items():
         monkeypatch.setattr(machine, name, value)
     data = np.tile(X, (3, 1))
     assert_engines_agree(lambda: HandWritten(FORWARDS["tied"]), data[:, 0], optimizer, data=data, batch_size=67)

@@ -105,7 +105,7 @@ def test_ctrl_c_leaves_a_whole_step(engine, rows):
             lambda x: nb.dot(ws, x * 300), X, X, loss=lambda a, y: a, optimizer=optimizer, epochs=10**9, engine=engine
         )
     timer.join()
-    assert {w.data for w in ws} == {-optimizer.steps}
+    assert [w.data for w in ws] == pytest.approx([-optimizer.steps] * 300, abs=1e-6)
 
 
 @engines

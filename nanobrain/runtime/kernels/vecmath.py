@@ -10,10 +10,10 @@ from fractions import Fraction
 from functools import partial
 from typing import Any
 
+from ...compiler.formula import floor
 from ...core import ops
 from ...core.op import Op
-from ..rules import Formula
-from .simd import I32, REALS, Vec
+from .code import DOUBLE, I32, Variable, Vec, builder, call, when
 
 LN2 = Fraction("0.6931471805599453094172321214581765680755")
 HALF_PI = Fraction("1.57079632679489661923132169163975144209858469968755")
@@ -21,16 +21,13 @@ MANTISSA, BIAS = {64: 52, 32: 23}, {64: 1023, 32: 127}
 
 
 def apply(op: Op, *xs: Vec) -> Vec:
-    """Any op on vectors: a primitive directly, and every other by its value rule in the op table."""
-    if op in PRIMITIVES:
-        return PRIMITIVES[op](*xs)
-    return Formula(op.value, len(xs), op.name).replay(xs, apply, xs[0].like)[0]
+    return PRIMITIVES[op](*xs)
 
 
 def exp(x: Vec) -> Vec:
     limit = 760.0 if x.bits == 64 else 110.0  # past this the answer is 0 or inf anyway
     k, rest = _exp_parts(_clamp(x, limit))
-    half = k >> 1  # scaling in two halves reaches subnormal numbers and inf
+    half = k.signed_shift(1)  # scaling in two halves reaches subnormal numbers and inf
     scale = _two_to(half)
     return rest.times_plus(scale, scale) * _two_to(k - half)
 
@@ -49,11 +46,27 @@ def tanh(x: Vec) -> Vec:
     return (grown / (grown + 2.0)).call("copysign", x)
 
 
+def sinh(x: Vec) -> Vec:
+    grown = expm1(abs(x))
+    return (abs(x) > 20.0).choose(_half_exp(x), (grown + grown / (grown + 1.0)) * 0.5).call("copysign", x)
+
+
+def cosh(x: Vec) -> Vec:
+    e = exp(abs(x))
+    return (abs(x) > 20.0).choose(_half_exp(x), (e + 1.0 / e) * 0.5)
+
+
+def _half_exp(x: Vec) -> Vec:
+    """exp|x| / 2, which is finite for a little longer than exp|x| is."""
+    root = exp(abs(x) * 0.5)
+    return root * 0.5 * root
+
+
 def log(x: Vec) -> Vec:
     mantissa, bias = MANTISSA[x.bits], BIAS[x.bits]
     subnormal = x < 2.0 ** (1 - bias)
     bits = subnormal.choose(x * 2.0**mantissa, x).reinterpret()
-    k = (bits - x.like(math.sqrt(0.5)).reinterpret()) >> mantissa
+    k = (bits - x.like(math.sqrt(0.5)).reinterpret()).signed_shift(mantissa)
     m = (bits - (k << mantissa)).reinterpret()  # x = m·2ᵏ, with √½ ≤ m < √2
     s = (m - 1.0) / (m + 1.0)  # log m = 2(s + s³/3 + s⁵/5 + …)
     series = _polynomial(s * s, [2 / (2 * n + 3) for n in range(10 if x.bits == 64 else 4)])
@@ -70,7 +83,7 @@ def log1p(x: Vec) -> Vec:
 
 
 def _wave(name: str, quarter_turns: int, given: Vec) -> Vec:
-    x = given.to_precision(REALS["float64"])
+    x = given.to_precision(DOUBLE)
     k, r = _reduce(x, HALF_PI, pieces=3)
     r2, terms = r * r, 8 if given.bits == 64 else 5
     sine = (r * r2).times_plus(_polynomial(r2, [(-1) ** (n + 1) / math.factorial(2 * n + 3) for n in range(terms)]), r)
@@ -79,13 +92,27 @@ def _wave(name: str, quarter_turns: int, given: Vec) -> Vec:
     near = (k & 1).equals(0).choose(x.equals(0.0).choose(x, sine), cosine)
     near = (near.reinterpret() ^ ((k & 2) << 62)).reinterpret()
 
-    builder, before = x.builder, x.builder.block
-    with builder.if_then((abs(x) > 1e6).any(), likely=False):  # too far out to reduce exactly
-        far, detour = x.call(name), builder.block
-    result = builder.phi(x.value.type)
-    result.add_incoming(near.value, before)
-    result.add_incoming(far.value, detour)
-    return Vec(builder, result).to_precision(given.element)
+    result, is_far = Variable(near), (abs(x) > 1e6) & (abs(x) < math.inf)  # too far out to reduce exactly
+    with when(is_far.any()):
+        result.now = is_far.choose(_from_c(name, x), near)
+    return result.now.to_precision(given.element)
+
+
+def _from_c(name: str, *xs: Vec) -> Vec:
+    """The C library's function, lane by lane. cache.py says where it is, under a name that LLVM leaves alone."""
+    wide = [x.to_precision(DOUBLE) for x in xs]
+    result = wide[0].value
+    for lane in range(xs[0].count):
+        number = call(f"nanobrain_{name}", DOUBLE, [x.scalar(lane) for x in wide])
+        result = builder().insert_element(result, number, I32(lane))
+    return Vec(result).to_precision(xs[0].element)
+
+
+def _floor(x: Vec) -> Vec:
+    """LLVM's own would call the C library on an old processor."""
+    magic = x.like(2.0 ** MANTISSA[x.bits]).call("copysign", x)
+    nearest = (x + magic) - magic
+    return (abs(x) < abs(magic)).choose((nearest > x).choose(nearest - 1.0, nearest), x)
 
 
 def _exp_parts(x: Vec) -> tuple[Vec, Vec]:
@@ -141,13 +168,15 @@ PRIMITIVES: dict[Op, Callable[..., Vec]] = {
     ops.equal: partial(_indicator, Vec.equals),
     ops.select: lambda c, x, y: c.equals(0.0).choose(y, x),
     ops.sqrt: lambda x: x.call("sqrt"),
-    ops.arctan: lambda x: x.call("atan"),
-    **dict.fromkeys([ops.pow_, ops.power], lambda x, y: x.call("pow", y)),
+    ops.arctan: partial(_from_c, "atan"),
+    ops.pow_: partial(_from_c, "pow"),
+    ops.chain: lambda x, y: (x.equals(0.0) | y.equals(0.0)).choose(0.0, x * y),
+    floor: _floor,
     ops.tan: lambda x: _wave("sin", 0, x) / _wave("cos", 1, x),
-    ops.arcsin: lambda x: x.call("asin"),
-    ops.arccos: lambda x: x.call("acos"),
-    ops.sinh: lambda x: x.call("sinh"),
-    ops.cosh: lambda x: x.call("cosh"),
+    ops.arcsin: partial(_from_c, "asin"),
+    ops.arccos: partial(_from_c, "acos"),
+    ops.sinh: sinh,
+    ops.cosh: cosh,
     ops.expm1: expm1,
     ops.log2: lambda x: log(x) * (1 / math.log(2)),
     ops.log10: lambda x: log(x) * (1 / math.log(10)),

@@ -1,0 +1,237 @@
+"""Finding sums, dot products and matrix products among a graph's scalars.
+
+A chain of additions is one sum. Its terms weight·x make a row of a matrix product, whether they were written with
+`dot`, `sum` or `@`, and the rows that read the same xs make one product. A weight here is anything that is the same
+for all samples.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any, NamedTuple
+
+from ..core import ops, wide
+from ..core.graph import next_serial
+from .graph import DOTS, Graph, Node, Vector, operands
+
+SMALLEST = 8  # with fewer weights, separate multiplications are quicker than a matrix product
+ROW = "row"  # the op of a node that is one row of a product. Its arguments are a Use and the row's number.
+
+
+@dataclass(eq=False)
+class Matrix:
+    rows: tuple[Vector, ...]
+    bias: Vector  # empty if there is none
+
+
+@dataclass(eq=False)
+class Use:
+    """matrix @ xs + bias. In a `chained` product, zero times anything is zero."""
+
+    matrix: Matrix
+    xs: Vector
+    chained: bool
+    outputs: list[int]
+
+
+@dataclass(eq=False)
+class _Row:
+    weights: Vector
+    xs: Vector
+    chained: bool
+    originals: list[int]  # the multiplications that it would replace; none if it comes from a dot
+    bias: int | None = None
+    node: int = -1
+    place: tuple[Use, int] | None = None  # set if it is worth a product
+
+
+class _Dot(NamedTuple):
+    left: Vector
+    right: Vector
+    chained: bool
+
+
+@dataclass(eq=False)
+class _Sum:
+    rows: list[_Row] = field(default_factory=list)
+    dots: list[_Dot] = field(default_factory=list)
+    terms: list[int] = field(default_factory=list)
+
+
+def find_sums(graph: Graph) -> None:
+    """Rewrite the graph's nodes, and drop those that no output needs."""
+    finder = _Finder(graph)
+    sums = finder.sums()
+    _form_products(graph, [row for found in sums.values() for row in found.rows])
+    old, graph.nodes = graph.nodes, {}
+    for node in reversed(finder.live):
+        if node in sums:
+            _rewrite(graph, node, sums[node], old)
+        elif node not in finder.absorbed:
+            graph.nodes[node] = old[node]
+
+
+class _Finder:
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.nodes, self.varying = graph, graph.nodes, graph.varying
+        self.absorbed: set[int] = set()
+        self.live: list[int] = []  # last first
+        used, vectors = [*graph.outputs, *graph.guards], set[int]()
+        needed = set(used)
+        for node in reversed(self.nodes):
+            if node in needed:
+                self.live.append(node)
+                op, args = self.nodes[node]
+                for part in args if op in DOTS else [operands(op, args)]:
+                    if op in DOTS and id(part) in vectors:
+                        continue
+                    needed.update(part)
+                    used += part
+                    if op in DOTS:  # what a dot reads counts as used many times, which saves counting
+                        vectors.add(id(part))
+                        used += self.nodes.keys() & part
+        self.uses = Counter(filter(self.nodes.__contains__, used))
+
+    def sums(self) -> dict[int, _Sum]:
+        sums = {}
+        for node in self.live:
+            op = self.nodes[node][0]
+            if node in self.absorbed:
+                continue
+            if op in DOTS:
+                sums[node] = _Sum()
+                self._take_dot(node, sums[node])
+            elif op is ops.add and (found := self._open(node)):
+                sums[node] = found
+        return sums
+
+    def _sole_op(self, node: int) -> object:
+        """The node's op, if only one other node uses it."""
+        return self.nodes[node][0] if self.uses.get(node) == 1 else None
+
+    def _open(self, root: int) -> _Sum | None:
+        """Go down the left side of an addition, as `sum` and `@` build it. What hangs on the right stays whole."""
+        left, right = self.nodes[root][1]
+        if self._sole_op(left) is not ops.add and self._sole_op(right) is ops.add and left not in self.varying:
+            left, right = right, left  # b + sum(...)
+        terms, spine = [right], []
+        while self._sole_op(left) is ops.add:
+            spine.append(left)
+            left, right = self.nodes[left][1]
+            terms.append(right)
+        if self.graph.constants.get(left) != 0:  # the 0 that `sum` starts from is left out
+            terms.append(left)
+        elif len(terms) == 1 and self._sole_op(terms[0]) is not ops.mul:
+            return None
+        terms.reverse()
+        found, pairs, others = _Sum(), [], []
+        for term in terms:
+            op = self._sole_op(term)
+            if op in DOTS:
+                self._take_dot(term, found)
+                spine.append(term)
+            elif op is ops.mul and (pair := self._as_weight_and_x(*self.nodes[term][1])):
+                pairs.append((*pair, term))
+            else:
+                others.append(term)
+        if pairs:
+            weights, xs, originals = zip(*pairs, strict=True)
+            found.rows.insert(0, _Row(weights, xs, False, list(originals)))
+            spine += originals
+        elif len(terms) == 2 and terms[0] == left and not spine:
+            return None  # a plain addition
+        products = [term for term in others if self._sole_op(term) is ops.mul]
+        if len(products) == len(terms):
+            lefts, rights = zip(*[self.nodes[term][1] for term in products], strict=True)
+            found.dots.append(_Dot(lefts, rights, False))
+            spine, others = spine + products, []
+        bias = next((term for term in others if term not in self.varying), None)
+        if found.rows and bias is not None and (root in self.varying or bias not in self.nodes):
+            found.rows[0].bias = bias
+            others.remove(bias)
+        found.terms = others
+        self.absorbed.update(spine)
+        return found
+
+    def _as_weight_and_x(self, a: int, b: int) -> tuple[int, int] | None:
+        if (a in self.varying) != (b in self.varying):
+            return (b, a) if a in self.varying else (a, b)
+        leaves, constants = self.graph.leaves, self.graph.constants
+        if (a in leaves and b in constants) or (b in leaves and a in constants):  # such as a first state of zeros
+            return (a, b) if a in leaves else (b, a)
+        return None
+
+    def _take_dot(self, node: int, found: _Sum) -> None:
+        op, (left, right) = self.nodes[node]
+        chained, is_fixed, leaves = op is wide.chain_dot, self.varying.isdisjoint, self.graph.leaves.keys()
+        for weights, xs in ((left, right), (right, left)):
+            if is_fixed(weights) and (not is_fixed(xs) or (leaves >= set(weights) and leaves.isdisjoint(xs))):
+                found.rows.append(_Row(weights, xs, chained, []))
+                return
+        linear, rest = [], []
+        for a, b in zip(left, right, strict=True):
+            if (a in self.varying) == (b in self.varying):
+                rest.append((a, b))
+            else:
+                linear.append((b, a) if a in self.varying else (a, b))
+        if linear:
+            weights, xs = zip(*linear, strict=True)
+            found.rows.append(_Row(weights, xs, chained, []))
+        if rest:
+            left, right = zip(*rest, strict=True)
+            found.dots.append(_Dot(left, right, chained))
+
+
+def _form_products(graph: Graph, rows: list[_Row]) -> None:
+    families: dict[tuple[Vector, bool, bool], list[_Row]] = defaultdict(list)
+    for row in reversed(rows):
+        if row.bias in graph.nodes and graph.varying.isdisjoint(row.xs):
+            continue  # its bias might be computed from another row of the same product
+        families[row.xs, row.chained, row.bias is not None].append(row)
+    matrices: dict[tuple[tuple[Vector, ...], Vector], Matrix] = {}
+    for (xs, chained, _), family in families.items():
+        if len(family) * len(xs) < SMALLEST and any(row.originals for row in family):
+            continue
+        weights = [row.weights for row in family]
+        if weights[0][0] not in graph.constants:  # in the order of making, a matrix is the same for all who use it
+            family.sort(key=lambda row: row.weights[0])
+            weights = [row.weights for row in family]
+            if weights[0][0] > weights[0][-1]:
+                weights, xs = [row[::-1] for row in weights], xs[::-1]
+        key = tuple(weights), tuple(row.bias for row in family if row.bias is not None)
+        use = Use(matrices.setdefault(key, Matrix(*key)), xs, chained, [-1] * len(family))
+        for i, row in enumerate(family):
+            row.place = use, i
+
+
+def _rewrite(graph: Graph, root: int, found: _Sum, old: dict[int, Node]) -> None:
+    parts: list[Node] = []
+    terms = list(found.terms)
+    for row in found.rows:
+        if row.place:
+            parts.append((ROW, row.place))
+            continue
+        terms += [] if row.bias is None else [row.bias]
+        terms += row.originals
+        graph.nodes.update((node, old[node]) for node in row.originals)
+        if not row.originals:
+            found.dots.append(_Dot(row.weights, row.xs, row.chained))
+    parts += [(wide.chain_dot if dot.chained else wide.dot, dot[:2]) for dot in found.dots]
+
+    def put(node: int, op: object, args: tuple[Any, ...]) -> int:
+        graph.nodes[node] = (op, args)
+        if op is ROW:
+            args[0].outputs[args[1]] = node
+        if node != root and not graph.varying.isdisjoint(args[0].xs if op is ROW else operands(op, args)):
+            graph.varying.add(node)
+        return node
+
+    if len(parts) == 1 and not terms:
+        put(root, *parts[0])
+        return
+    fixed = [term for term in terms if term not in graph.varying]
+    if root in graph.varying and len(fixed) > 1:  # such as a penalty on the weights: add it up once, not per sample
+        terms = [term for term in terms if term in graph.varying]
+        parts.append((wide.total, tuple(fixed)))
+    addends = tuple(chain([put(next_serial(), *part) for part in parts], terms))
+    put(root, ops.add if len(addends) == 2 and not found.terms[2:] and (parts or found.rows) else wide.total, addends)
