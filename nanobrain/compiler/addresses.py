@@ -5,23 +5,27 @@ number for all of them. An address is an integer that gives both the array and t
 can pick rows from anywhere, and neighbouring rows are a `range`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-_ROW_BITS = 32
+ROW_BITS = 32
 TRAINED, FROZEN, GRADIENT, CONSTANTS = range(4)  # the arrays that every program has. GRADIENT mirrors TRAINED.
 
 
 def first_row(array: int) -> int:
-    return array << _ROW_BITS
+    return array << ROW_BITS
 
 
 def array_of(address: int) -> int:
-    return address >> _ROW_BITS
+    return address >> ROW_BITS
+
+
+def arrays_of(segments: Iterable[Iterable[int]]) -> set[int]:
+    return {address >> ROW_BITS for segment in segments for address in segment}
 
 
 def row_of(address: int) -> int:
-    return address & ((1 << _ROW_BITS) - 1)
+    return address & ((1 << ROW_BITS) - 1)
 
 
 def as_range(rows: Sequence[int]) -> range | None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 
 from ..core import ops
 from .addresses import GRADIENT, TRAINED, Grid, array_of, as_range, first_row, row_of
@@ -10,6 +11,7 @@ from .program import Program
 from .rules import builtin_rule
 from .steps import Step, Total
 
+_FEW = 4  # up to this many terms are added two at a time, in steps that can be fused with their neighbours
 _GAP = 64  # scattered weights that lie further apart than this get their gradients in separate steps
 _MIRROR = first_row(GRADIENT) - first_row(TRAINED)
 
@@ -25,9 +27,10 @@ def _active(program: Program, sources: Iterable[int]) -> set[int]:
 
 def _total(program: Program, terms: Sequence[range]) -> range:
     varies = program.varies(terms[0].start)
-    if len(terms) == 2:
-        return program.emit(builtin_rule(ops.add, 2, None).apply(terms, program.new(len(terms[0]), varies)))
-    return terms[0] if len(terms) == 1 else program.sum(list(zip(*terms, strict=True)), varies)
+    if len(terms) > _FEW:
+        return program.sum(list(zip(*terms, strict=True)), varies)
+    add = builtin_rule(ops.add, 2, None)
+    return reduce(lambda a, b: program.emit(add.apply((a, b), program.new(len(a), varies))), terms)
 
 
 class Backward:

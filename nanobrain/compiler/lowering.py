@@ -103,8 +103,8 @@ class _Lowering:
         elif g.op is wide.total:
             out = program.sum(factors[0], g.varies)
         else:
-            segments = program.together(factors[0], g.varies)
-            out = program.emit(Peak(program.new(len(order), g.varies), segments))
+            segments, arrays = program.together(factors[0], g.varies)
+            out = program.emit(Peak(program.new(len(order), g.varies), segments, arrays))
         self._name([g.members[i] for i in order], out)
 
     def _product(self, g: Group) -> None:

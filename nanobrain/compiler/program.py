@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from .addresses import CONSTANTS, FROZEN, GRADIENT, TRAINED, Grid, array_of, as_grid, as_range, first_row
+from .addresses import CONSTANTS, FROZEN, GRADIENT, TRAINED, Grid, array_of, arrays_of, as_grid, as_range, first_row
 from .steps import Dot, Fill, Segments, Step, Sum
 from .weights import Weights
 
@@ -54,7 +54,7 @@ class Program:
         return range(start, start + len(numbers))
 
     def zeros(self, rows: int, varies: bool) -> range:
-        return self.emit(Sum(self.new(rows, varies), [()] * rows))
+        return self.emit(Sum(self.new(rows, varies), [()] * rows, set()))
 
     def gather(self, rows: Sequence[int], varies: bool) -> range:
         """The rows side by side. If they are so already, and of that kind, this takes no step."""
@@ -78,36 +78,38 @@ class Program:
 
     def sum(self, segments: Segments, varies: bool) -> range:
         """Row i of the result is the sum of the rows that segment i lists."""
-        segments = self.together(segments, varies)
+        segments, arrays = self.together(segments, varies)
         if set(map(len, segments)) == {1} and (run := as_range([row for (row,) in segments])):
             return run
         if _is_long(segments):
             return self._add_up(self.sum(_in_parts(segments), varies), varies)
-        return self.emit(Sum(self.new(len(segments), varies), segments))
+        return self.emit(Sum(self.new(len(segments), varies), segments, arrays))
 
     def dot(self, lefts: Segments, rights: Segments, chained: bool, varies: bool) -> range:
         """Row i of the result is Σ left·right over the rows that segments i list."""
         if _is_long(lefts):
             return self._add_up(self.dot(_in_parts(lefts), _in_parts(rights), chained, varies), varies)
-        lefts, rights = self.together(lefts, varies), self.together(rights, varies)
-        return self.emit(Dot(self.new(len(lefts), varies), lefts, rights, chained))
+        (lefts, some), (rights, more) = self.together(lefts, varies), self.together(rights, varies)
+        return self.emit(Dot(self.new(len(lefts), varies), lefts, rights, chained, some | more))
 
-    def together(self, segments: Segments, varies: bool) -> Segments:
-        """The same segments, with all their rows in one kind of memory. Those of a lesser kind are copied over."""
-        arrays = set(map(array_of, chain.from_iterable(segments)))
+    def together(self, segments: Segments, varies: bool) -> tuple[Segments, set[int]]:
+        """The same segments with all their rows in one kind of memory, by copying if need be, and their arrays."""
+        arrays = arrays_of(segments)
         if varies:
             strays = {array for array in arrays if not self.shapes[array].varies}
         else:
             strays = arrays & {TRAINED, FROZEN} if arrays - {TRAINED, FROZEN} else set()
         if not strays:
-            return segments
+            return segments, arrays
         rows = sorted({row for row in chain.from_iterable(segments) if array_of(row) in strays})
         if varies:
             copies = self.gather(self.gather(rows, False), True)
         else:
-            copies = self.emit(Sum(self.new(len(rows), False), [(row,) for row in rows]))
+            copies = self.emit(Sum(self.new(len(rows), False), [(row,) for row in rows], strays))
         moved = dict(zip(rows, copies, strict=True))
-        return [tuple(map(moved.get, segment, segment)) for segment in segments]
+        return [tuple(map(moved.get, segment, segment)) for segment in segments], arrays - strays | {
+            array_of(copies.start)
+        }
 
     def prune(self) -> None:
         """Drop the steps that no result needs."""
@@ -120,7 +122,7 @@ class Program:
 
     def _add_up(self, parts: range, varies: bool) -> range:
         segments = [tuple(parts[i : i + PARTIAL_SUMS]) for i in range(0, len(parts), PARTIAL_SUMS)]
-        return self.emit(Sum(self.new(len(segments), varies), segments))
+        return self.emit(Sum(self.new(len(segments), varies), segments, {array_of(parts.start)}))
 
 
 def _is_long(segments: Segments) -> bool:

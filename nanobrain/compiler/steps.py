@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from .addresses import Grid, array_of
@@ -58,10 +57,6 @@ class Step:
         raise NotImplementedError
 
 
-def _arrays(*factors: Segments) -> set[int]:
-    return set(map(array_of, chain.from_iterable(chain(*factors))))
-
-
 @dataclass(slots=True)
 class Map(Step):
     """A formula, row by row. `rule` has its derivatives, if it is an op of the forward pass."""
@@ -105,9 +100,10 @@ class Sum(Step):
     """Each row is the sum of the rows that its segment lists. With one apiece it is a gather; with none, zeros."""
 
     segments: Segments
+    arrays: set[int]  # those that the segments' rows lie in
 
     def reads(self) -> Iterable[int]:
-        return _arrays(self.segments)
+        return self.arrays
 
     def adjoint(self, g: range, backward: Backward) -> None:
         backward.scatter((row, source) for segment, source in zip(self.segments, g, strict=True) for row in segment)
@@ -129,10 +125,11 @@ class Peak(Step):
     """Each row is the largest of its segment's, or 0 if that is not finite."""
 
     segments: Segments
+    arrays: set[int]
     passes_gradient: ClassVar[bool] = False
 
     def reads(self) -> Iterable[int]:
-        return _arrays(self.segments)
+        return self.arrays
 
     def encode(self) -> tuple[Any, ...]:
         return ("peak",), self.out, Runs((self.segments,))
@@ -148,9 +145,10 @@ class Dot(Step):
     lefts: Segments
     rights: Segments
     chained: bool
+    arrays: set[int]
 
     def reads(self) -> Iterable[int]:
-        return _arrays(self.lefts, self.rights)
+        return self.arrays
 
     def adjoint(self, g: range, backward: Backward) -> None:
         for ours, theirs in ((self.lefts, self.rights), (self.rights, self.lefts)):

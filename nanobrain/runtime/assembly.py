@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..arguments import Array
-from ..compiler.addresses import CONSTANTS, FROZEN, GRADIENT, TRAINED, array_of, first_row
+from ..compiler.addresses import CONSTANTS, FROZEN, GRADIENT, ROW_BITS, TRAINED, array_of, first_row
+from ..compiler.fusion import fuse
 from ..compiler.program import Program
 from ..compiler.steps import Draw, Map, Runs
+from ..tracing.trace import collector_paused
 from . import cache
 from .layout import Space
 from .target import vector_length
@@ -21,7 +23,10 @@ _PRODUCTS = ("product", "outer", "total")
 class Code:
     """A program's instructions, for blocks whose lanes are a multiple of `grain`."""
 
-    def __init__(self, program: Program, itemsize: int, grain: int) -> None:
+    @collector_paused()
+    def __init__(self, program: Program, itemsize: int, grain: int, samples: float) -> None:
+        """It will be run on about this many samples in all."""
+        fuse(program := program.fork(), samples)
         self._itemsize, vector = itemsize, vector_length(itemsize)
         self.constants = np.array(program.constants)
         self.draws = any(isinstance(step, Draw) for step in program.steps)
@@ -71,14 +76,17 @@ class Code:
         segments = runs.factors[0]
         if len(runs.factors) == 2:
             segments = [tuple(chain.from_iterable(zip(*pair, strict=True))) for pair in zip(*runs.factors, strict=True)]
-        starts, lengths, following = [], [], None
+        starts: list[tuple[int, ...]] = []
+        lengths: list[int] = []
+        last: tuple[int, ...] = (-2,)
         for segment in segments:
-            if segment == following:
+            could_follow = len(segment) == len(last) and (not last or segment[-1] == last[-1] + 1)
+            if could_follow and segment == tuple([row + 1 for row in last]):
                 lengths[-1] += 1
             else:
                 starts.append(segment)
                 lengths.append(1)
-            following = tuple([row + 1 for row in segment])
+            last = segment
         some = next(filter(None, starts), ())
         words = [places.word(some[i]) & 3 if some else 0 for i in range(len(runs.factors))] + [0]
         n_pieces, shifts = len(words) - 1, places.shifts
@@ -86,7 +94,7 @@ class Code:
             members = [segment for _, segment in piece]
             words[n_pieces] += 1
             words += (len(members), length, n_rows // len(runs.factors))
-            words += [row + shifts[array_of(row)] for segment in members for row in segment]
+            words += [row + shifts[row >> ROW_BITS] for segment in members for row in segment]
         return words
 
 

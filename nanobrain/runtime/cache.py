@@ -1,7 +1,6 @@
 """Machine code, built on first use and kept on disk. Loading it takes a small part of the time that building does."""
 
 import ctypes
-import ctypes.util
 import hashlib
 import os
 import sys
@@ -29,6 +28,7 @@ _WRITERS = {
     "objects": "objects",
 }
 _FROM_C = ("pow", "sin", "cos", "asin", "acos", "atan")
+_FROM_PYTHON = ("PyList_GetItem", "PyFloat_FromDouble", "Py_IncRef", "Py_DecRef")
 _lock = threading.RLock()
 
 
@@ -90,6 +90,8 @@ def _engine() -> Any:
     c_library = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)  # the one that Python's math uses
     for name in _FROM_C:
         llvm.add_symbol(f"nanobrain_{name}", ctypes.cast(getattr(c_library, name), ctypes.c_void_p).value)
+    for name in _FROM_PYTHON:
+        llvm.add_symbol(f"nanobrain_{name}", ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value)
     return llvm.create_mcjit_compiler(llvm.parse_assembly("", llvm.create_context()), _target())
 
 
@@ -99,5 +101,5 @@ def _fingerprint() -> bytes:
     here = Path(__file__).parent
     sources = [*sorted(here.glob("kernels/*.py")), here / "layout.py", here / "cache.py"]
     sources += [here.parent / "core" / "hashing.py", here.parent / "nn" / "optim.py"]
-    platform = repr((llvmlite.__version__, llvm.get_process_triple(), processor())).encode()
+    platform = repr((llvmlite.__version__, object.__basicsize__, llvm.get_process_triple(), processor())).encode()
     return hashlib.sha256(platform + b"".join(path.read_bytes() for path in sources)).digest()

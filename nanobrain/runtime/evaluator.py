@@ -21,7 +21,9 @@ class Rows(NamedTuple):
 class Evaluator:
     """Threads may share one. It runs on the numbers in the table, so `table.read()` first if weights have changed."""
 
-    def __init__(self, program: Program, table: Table) -> None:
+    def __init__(self, program: Program, table: Table, repeats: int = 1) -> None:
+        """It will be called about this often."""
+        self._repeats = repeats
         self.table, self._program, self.width = table, program, len(program.steps[-1].out)
         self._codes: dict[int, Code] = {}  # by grain
         self._n = 0
@@ -51,7 +53,7 @@ class Evaluator:
         itemsize = self.table.dtype.itemsize
         grain = grain_for(n, vector_length(itemsize))
         if grain not in self._codes:
-            self._codes[grain] = Code(self._program, itemsize, grain)
+            self._codes[grain] = Code(self._program, itemsize, grain, n * self._repeats)
         shares = count_shares(self._codes[grain].cycles, n, 1, vector_length(itemsize))
         self._n, self._machine = n, Machine(self.table, n, shares, grain)
         self._machine.add(self._codes[grain])

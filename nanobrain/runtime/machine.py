@@ -15,11 +15,13 @@ from .assembly import Code
 from .layout import LINE, MOST_LANES, SCRATCH_BYTES, Frame, Job
 from .target import vector_length
 from .threads import cores, run_together
+from .values import speed_up_bulk
 
 # A block of samples should keep its rows in the first-level cache if it can, else in the second.
 SMALL_BLOCK, LARGE_BLOCK = 32 * 1024, 768 * 1024
+ROW_BYTES = 768  # enough lanes for a matrix product, unless its weights come from beyond that cache
 # Costs are rough counts of cycles. A thread must get this much between two barriers, and in all.
-WORTH_A_BARRIER, WORTH_A_THREAD = 20_000, 600_000
+WORTH_A_BARRIER, WORTH_A_THREAD = 7_000, 600_000
 BRIEF = 400_000_000  # a launch this short may hold up Ctrl-C
 SLACK = 256  # numbers after the end of any memory, which a kernel may read and then ignore
 
@@ -43,12 +45,16 @@ def aligned(size: int, dtype: Any) -> Array:
 
 
 def address(array: Array) -> int:
-    return int(array.ctypes.data)
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))  # a third of the time of the way below
+    except (TypeError, ValueError):  # it is read-only or empty
+        return int(array.ctypes.data)
 
 
-def count_shares(cycles: float, batch: int, steps: int, vector: int) -> int:
-    """Into how many parts to cut each batch, given the cycles for one sample."""
-    shares = int(min(cycles * batch // WORTH_A_BARRIER, cycles * batch * steps // WORTH_A_THREAD, batch // vector))
+def count_shares(cycles: float, batch: int, steps: int, vector: int, trained_bytes: int = 0) -> int:
+    """Into how many parts to cut each batch, given the cycles for one sample. Shares must exchange their gradients."""
+    exchange = WORTH_A_BARRIER + trained_bytes / 8
+    shares = int(min(cycles * batch // exchange, cycles * batch * steps // WORTH_A_THREAD, batch // vector))
     return min(shares, cores()) if shares > 1 else 1
 
 
@@ -56,6 +62,7 @@ class Table:
     """The numbers of a table of weights."""
 
     def __init__(self, weights: Weights, dtype: np.dtype[Any]) -> None:
+        speed_up_bulk()
         self.weights, self.dtype = weights, dtype
         self.n_trained = weights.sizes[TRAINED]
         self.trained_at = self._rows(weights.trained)
@@ -179,10 +186,10 @@ class Machine:
     def _lanes_for(self, code: Code) -> int:
         """How many samples make a block. Few keep the rows in the cache; many make good use of each weight."""
         vector, per_lane = vector_length(self.dtype.itemsize), max(1, code.rows * self.dtype.itemsize)
-        lanes = SMALL_BLOCK // per_lane
-        if lanes < 8 * vector or self.table.weights.sizes[TRAINED] + self.table.weights.sizes[FROZEN] > 2000:
-            lanes = max(LARGE_BLOCK // per_lane, vector if per_lane > LARGE_BLOCK // 8 else 4 * vector)
-        blocks = -(-self._share // min(lanes, MOST_LANES))
+        weights = sum(self.table.weights.sizes.values()) * self.dtype.itemsize
+        most = MOST_LANES if weights > LARGE_BLOCK // 2 else ROW_BYTES // self.dtype.itemsize
+        fitting = max(LARGE_BLOCK // per_lane, vector if per_lane > LARGE_BLOCK // 8 else 4 * vector)
+        blocks = -(-self._share // min(max(SMALL_BLOCK // per_lane, min(fitting, most)), MOST_LANES))
         lanes = -(-self._share // blocks)
         multiple = self.grain if blocks == 1 else 2 * vector if lanes > 2 * vector else vector
         return lanes + -lanes % multiple

@@ -1,6 +1,7 @@
 """Training in machine code: the gradient of a batch, or whole steps of an optimiser's rule."""
 
 import ctypes
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -37,24 +38,28 @@ def shuffled(n_rows: int, epochs: int, seed: int, steps: int, per_epoch: int, it
 class Trainer:
     """Programs for one or more shapes of row, which add to one gradient."""
 
-    def __init__(self, first: Program, dtype: np.dtype[Any], batch: int, steps: int, is_ragged: bool) -> None:
-        """`batch` and `steps` say how much work to expect."""
+    def __init__(
+        self, first: Program, dtype: np.dtype[Any], batch: int, steps: int, is_ragged: bool, launches: int = 1
+    ) -> None:
+        """`batch` and `steps` say how much work to expect in each of the launches."""
         self.table, vector = Table(first.weights, dtype), vector_length(dtype.itemsize)
         grain = 1 if is_ragged else grain_for(batch, vector)
-        code = Code(first, dtype.itemsize, grain)
-        self.machine = machine = Machine(self.table, batch, count_shares(code.cycles, batch, steps, vector), grain)
+        code = Code(first, dtype.itemsize, grain, batch * steps * launches)
+        shares = count_shares(code.cycles, batch, steps, vector, self.table.n_trained * dtype.itemsize)
+        self.machine = machine = Machine(self.table, batch, shares, grain)
         machine.add(code)
         self._is_single_block = machine.shares == 1 and (batch == 1 or not is_ragged)
         self._plane = -(-self.table.n_trained // 1024) * 1024 + 80  # an odd distance, so as not to share cache sets
         self._gradients = aligned(machine.shares * self._plane, dtype).reshape(machine.shares, -1)
         self._kinds: Array | None = None
         self._lengths: Array | None = None
+        self._prepared_for: tuple[int, float] | None = None
         self.columns = np.zeros((0, 0))
         machine.job[Job.PLANE] = self._plane
         self._point_at_gradient(is_direct=False)
 
-    def add(self, program: Program) -> None:
-        self.machine.add(Code(program, self.table.dtype.itemsize, self.machine.grain))
+    def add(self, program: Program, samples: float) -> None:
+        self.machine.add(Code(program, self.table.dtype.itemsize, self.machine.grain, samples))
 
     def use(self, x: Data, y: Data | None, n_rows: int, kinds: Array | None = None) -> None:
         """`kinds` has each row's program, and may be filled in later."""
@@ -71,17 +76,26 @@ class Trainer:
 
     def differentiate(self, batches: Batches, seed: float) -> float:
         """For one batch, work out `seed` times the gradient of the total loss, and return that loss."""
-        loss = self._launch(batches, np.array([[seed]]), phases=1).item()
-        if self.machine.can_take_care and not np.isfinite(self._gradients).all() and self.machine.take_care():
-            return self.differentiate(batches, seed)
-        return float(loss)
+        self._prepare(batches, np.array([[seed]]), phases=1)
+        return self._gradient_launch()
 
     def differentiate_rows(self, rows: Array, seed: float, key: Callable[[], int]) -> float:
         """The same for all the rows of an array."""
-        self.use(Rows(rows), None, len(rows))
-        loss = self.differentiate(Batches(None, np.array([0, len(rows)]), lambda: np.array([key()], np.int64)), seed)
-        self.machine.forget(Job.X)
+        machine = self.machine
+        if self._prepared_for != (len(rows), seed) or machine.codes[0].draws:
+            self.use(Rows(rows), None, len(rows))
+            batches = Batches(None, np.array([0, len(rows)]), lambda: np.array([key()], np.int64))
+            self._prepare(batches, np.array([[seed]]), phases=1)
+            self._prepared_for = len(rows), seed
+        machine.bind(Job.X, rows)
+        loss = self._gradient_launch()
+        machine.forget(Job.X)
         return loss
+
+    def _gradient_launch(self) -> float:
+        loss = float(self._launch()[0])
+        is_suspect = self.machine.can_take_care and math.isnan(self._gradients.max())
+        return self._gradient_launch() if is_suspect and self.machine.take_care() else loss
 
     def gradient(self) -> Array:
         """The latest one, for each trained leaf."""
@@ -101,7 +115,8 @@ class Trainer:
         settings = np.empty((len(shared), Setting.RULE + shared.shape[1]))
         settings[:, Setting.SEED], settings[:, Setting.CLIP] = 1 / np.diff(batches.bounds), clip or 0
         settings[:, Setting.RULE :] = shared
-        losses = self._launch(batches, settings, phases=2 if clip is None else 3)
+        self._prepare(batches, settings, phases=2 if clip is None else 3)
+        losses = self._launch()
         failed = int(self.machine.signals[FAILED])
         return losses, failed - 1 if failed else None
 
@@ -115,9 +130,10 @@ class Trainer:
         A program adds to the gradient only after it has read all the weights. So with the weights in the gradient's
         place, and −lr as the gradient of the loss, the backward pass is the update.
         """
+        self._prepare(batches, (-rates / np.diff(batches.bounds))[:, None], phases=1)
         self._point_at_gradient(is_direct=True)
         try:
-            losses = self._launch(batches, (-rates / np.diff(batches.bounds))[:, None], phases=1)
+            losses = self._launch()
         finally:
             self._point_at_gradient(is_direct=False)
         is_finite = not self.machine.signals[FAILED] and np.isfinite(self.table.numbers[: self.table.n_trained]).all()
@@ -128,10 +144,10 @@ class Trainer:
         self.machine.frames[:, Frame.GRADIENT_BASE] = list(map(address, gradients))
         self.machine.job[Job.TRAINED] = 0 if is_direct else self.table.n_trained
 
-    def _launch(self, batches: Batches, settings: Array, phases: int) -> Array:
+    def _prepare(self, batches: Batches, settings: Array, phases: int) -> None:
         machine, steps = self.machine, len(settings)
         order, cuts = self._share_out(batches)
-        losses = np.zeros((machine.shares, steps))
+        self._losses = losses = np.zeros((machine.shares, steps))
         for field, array in ((Job.ORDER, order), (Job.CUTS, cuts), (Job.SETTINGS, settings), (Job.LOSSES, losses)):
             machine.bind(field, array)
         if any(code.draws for code in machine.codes):
@@ -139,8 +155,12 @@ class Trainer:
         job = machine.job
         job[Job.STEPS], job[Job.PHASES], job[Job.N_SETTINGS] = steps, phases, settings.shape[1]
         machine.frames[:, Frame.IS_CLEAN] = 0
-        machine.launch(steps * self.cycles(int(batches.bounds[1] - batches.bounds[0])))
-        return losses[0] if machine.shares == 1 else losses.sum(axis=0)  # type: ignore[no-any-return]
+        self._cycles = steps * self.cycles(int(batches.bounds[1] - batches.bounds[0]))
+
+    def _launch(self) -> Array:
+        """Returns each step's total loss."""
+        self.machine.launch(self._cycles)
+        return self._losses[0] if self.machine.shares == 1 else self._losses.sum(axis=0)  # type: ignore[no-any-return]
 
     def _share_out(self, batches: Batches) -> tuple[Array | None, Array]:
         """Bring each batch's rows of one length together, and cut it into shares of about equal work."""

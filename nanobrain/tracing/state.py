@@ -1,12 +1,15 @@
 """What a program can reach, as it stood at one moment. It is only ever read."""
 
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from operator import call, is_
 from typing import Any
 
 import numpy as np
 
+from ..core.graph import next_serial
+from ..core.value import Value
 from .obstacle import Place
 
 Reader = Callable[[], Any]
@@ -22,6 +25,11 @@ class State:
 
     def record(self) -> None:
         """Note what everything holds now."""
+        weights = [(items, place) for items, place in self.containers if _holds_only_values(items)]
+        self._weights, self._copies = [items for items, _ in weights], [list(items) for items, _ in weights]
+        self._weight_places = [place for _, place in weights]
+        apart = set(map(id, self._weights))
+        self.containers = [entry for entry in self.containers if id(entry[0]) not in apart]
         self._containers = [container for container, _ in self.containers]
         self._readers = [read for read, _ in self.variables]
         self._lengths = list(map(len, self._containers))
@@ -33,7 +41,8 @@ class State:
         for (read, place), digest in zip(self.digests, self._digests, strict=True):
             if read() != digest:
                 return place
-        if list(map(len, self._containers)) == self._lengths and all(map(is_, self._current(), self._objects)):
+        has_lengths = list(map(len, self._containers)) == self._lengths
+        if has_lengths and all(map(is_, self._current(), self._objects)) and self._has_the_same_weights():
             return None  # the usual case, found without a loop in Python
         for now, before, place in self._holders():
             if len(now) != len(before) or not all(map(_same, now, before)):
@@ -45,15 +54,27 @@ class State:
     def holder_of(self, item: Any) -> Place | None:
         return next((place for _, before, place in self._holders() if any(x is item for x in before)), None)
 
+    def _has_the_same_weights(self) -> bool:
+        """Lists compare by identity first, ten times as fast as `map` does. Any other comparison makes a node."""
+        mark = next_serial()
+        with suppress(TypeError, ValueError):
+            return self._copies == self._weights and next_serial() == mark + 1
+        return False
+
     def _current(self) -> Iterator[Any]:
         return chain(chain.from_iterable(self._containers), map(call, self._readers))
 
     def _holders(self) -> Iterator[tuple[list[Any], list[Any], Place]]:
+        yield from zip(map(list, self._weights), self._copies, self._weight_places, strict=True)
         objects = iter(self._objects)
         for (container, place), length in zip(self.containers, self._lengths, strict=True):
             yield list(container), list(islice(objects, length)), place
         for read, place in self.variables:
             yield [read()], [next(objects)], place
+
+
+def _holds_only_values(items: Collection[Any]) -> bool:
+    return type(items) is list and len(items) > 4 and type(items[0]) is Value and set(map(type, items)) == {Value}
 
 
 def _same(a: Any, b: Any) -> bool:

@@ -54,10 +54,13 @@ class CompiledLoss:
                 watch.confirm(trace, None)
                 if self._nodes > MOST_NODES:
                     raise NotReplayable(TOO_MANY_LENGTHS)
-                self.trainer.add(goals.training(lower(Graph(trace), self._weights)))
+                alike = samples.shapes == samples.shapes[row]
+                self.trainer.add(
+                    goals.training(lower(Graph(trace), self._weights)), int(alike.sum()) * self.plan.epochs
+                )
             except NotReplayable as error:
                 return Interruption(place, trace, error)
-            kinds[samples.shapes == samples.shapes[row]] = len(self.trainer.machine.codes) - 1
+            kinds[alike] = len(self.trainer.machine.codes) - 1
         self.is_complete = kinds.min() == 0
         return None
 

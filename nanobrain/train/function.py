@@ -29,6 +29,7 @@ from .choice import precision_of
 from .columns import in_fitted_order
 from .data import as_points
 
+CALLS = 10_000  # a guess at how often it will be called, which decides how much to spend on fusing its steps
 MOST_LENGTHS = 64  # the compiled forms to keep
 
 
@@ -173,7 +174,7 @@ class _Form:
                     graph = Graph(self.trace)
                     weights = Weights(sorted(graph.leaves.values(), key=by_age), vector_length(self._dtype.itemsize))
                     self._training = goals.training(lower(graph, weights))
-                self._trainers[size] = Trainer(self._training, self._dtype, batch, 1, is_ragged=False)
+                self._trainers[size] = Trainer(self._training, self._dtype, batch, 1, False, CALLS)
         self._trainers[size].table.read()
         return self._trainers[size]
 
@@ -186,7 +187,7 @@ class _Form:
                     (program, Table(program.weights, self._dtype)),
                     program.guard is not None,
                 )
-            self._evaluators[goal] = Evaluator(goal(self._forward[0]), self._forward[1])
+            self._evaluators[goal] = Evaluator(goal(self._forward[0]), self._forward[1], CALLS)
             return self._evaluators[goal]
 
 

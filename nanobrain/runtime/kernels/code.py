@@ -246,8 +246,8 @@ def loop(start: Int | int, stop: Int | int, step: Int | int = 1) -> Iterator[Int
         i.now += step
 
 
-def when(condition: Int) -> Any:
-    return builder().if_then(condition.value)
+def when(condition: Int, likely: bool | None = None) -> Any:
+    return builder().if_then(condition.value, likely)
 
 
 def cases(*conditions: Int) -> Iterator[int]:

@@ -145,10 +145,15 @@ def _run_programs(library: Library, job: Pointer, frame: Pointer, step: Int, sha
         frame[Frame.SHARED_BASE] = entry[share + Entry.SHARED]
         frame[Frame.RESULTS] = job[Job.RESULTS] + first * job[Job.RESULTS_WIDTH] * library.itemsize
         tables = [(job[data], job[data + 1], job[data + 2], frame[at].pointer()) for data, at in _TABLES]
-        for lane in loop(0, lanes):
-            row = row_at(first + lane.at_most(samples.now - 1))
-            for base, width, starts, addresses in tables:
-                addresses[lane] = base + look_up(starts, row, row * width) * library.itemsize
+        for is_simple in either(
+            order.differs(0) & (job[Job.X_STARTS] | job[Job.Y_STARTS]).equals(0)
+        ):  # the usual case has no branch in its loop
+            for lane in loop(0, lanes):
+                at = first + lane.at_most(samples.now - 1)
+                row = order.pointer()[at] if is_simple else row_at(at)
+                for base, width, starts, addresses in tables:
+                    start = row * width if is_simple else look_up(starts, row, row * width)
+                    addresses[lane] = base + start * library.itemsize
         with when(job[Job.DRAW_KEYS].differs(0)):
             for lane in loop(0, lanes):
                 key = row_key(job[Job.DRAW_KEYS].pointer()[step], row_at(first + lane.at_most(samples.now - 1)))

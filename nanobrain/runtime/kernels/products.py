@@ -207,7 +207,7 @@ def _outer(library: Library) -> None:
         m, n, uses, down = (instruction.word() for _ in range(4))
         depth = uses * lanes
         # Rough cycles, times eight. Tiles must first transpose `right`, and waste lanes if the matrix is narrow.
-        by_dots = m * n * ((depth + (vector - 1)) // vector * (n < 4).choose(24, 5) + 16) + m * 200
+        by_dots = m * n * ((depth + (vector - 1)) // vector * (n < 4).choose(24, 7) + 16) + m * 200
         by_tiles = (n + (vector - 1)) // vector * (depth * (m * 5 + 3 * vector + 8) + m * 12) + 600
         for case in cases(depth.equals(1), by_dots < by_tiles):
             if case == 0:

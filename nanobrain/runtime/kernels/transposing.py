@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from .code import Int, Library, Pointer, Vec, cases, loop
+from .code import Int, Library, Pointer, Vec, cases, either, loop
 
 Rows = Callable[[Int], Pointer]
 
@@ -23,7 +23,7 @@ def transposed(rows: list[Vec]) -> list[Vec]:
 def copy_transposed(library: Library, source: Rows, target: Rows, height: Int, width: Int) -> None:
     """target(j)[i] = source(i)[j]. It touches nothing else, so it suits a user's arrays: the last squares overlap."""
     vector = library.vector
-    sides = [side for side in (8, 4, 2) if side <= vector][:2]
+    sides = [side for side in (8, 4) if side <= vector] or [vector]
     is_one_run = (
         height.equals(1)
         & (width >= vector)
@@ -35,7 +35,17 @@ def copy_transposed(library: Library, source: Rows, target: Rows, height: Int, w
                 at = j.at_most(width - vector)
                 target(at).store((source(at * 0) + at).load(vector))
             continue
-        side = (*sides, 1)[case - 1]
+        if case > len(sides):
+            for is_tall in either(height > width):  # the longer loop goes inside
+                for outer in loop(0, width if is_tall else height):
+                    line = target(outer) if is_tall else source(outer)
+                    for inner in loop(0, height if is_tall else width):
+                        if is_tall:
+                            line[inner] = source(inner)[outer]
+                        else:
+                            target(inner)[outer] = line[inner]
+            continue
+        side = sides[case - 1]
         for i in loop(0, height, side):
             top = i.at_most(height - side)
             sources = [source(top + k) for k in range(side)]

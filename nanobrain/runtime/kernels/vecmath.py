@@ -39,11 +39,14 @@ def expm1(x: Vec) -> Vec:
 
 
 def tanh(x: Vec) -> Vec:
+    """With 2|x| = k·ln 2 + r, Padé's fraction for exp r is (even + odd) / (even − odd). That leaves one division."""
     size = abs(x)
-    k, rest = _exp_parts((size > 20.0).choose(40.0, size + size))
-    scale = _two_to(k)
-    grown = rest.times_plus(scale, scale - 1.0)  # exp(2|x|) − 1, with no cancellation near 0
-    return (grown / (grown + 2.0)).call("copysign", x)
+    k, r = _reduce((size > 20.0).choose(20.0, size) * 2.0, LN2, pieces=2)
+    n = 6 if x.bits == 64 else 3
+    pade = [math.comb(n, i) / math.perm(2 * n, i) for i in range(n + 1)]
+    even, odd, scale = _polynomial(r * r, pade[::2]), r * _polynomial(r * r, pade[1::2]), _two_to(k)
+    less, more = scale - 1.0, scale + 1.0
+    return (less.times_plus(even, more * odd) / more.times_plus(even, less * odd)).call("copysign", x)
 
 
 def sinh(x: Vec) -> Vec:
@@ -93,7 +96,7 @@ def _wave(name: str, quarter_turns: int, given: Vec) -> Vec:
     near = (near.reinterpret() ^ ((k & 2) << 62)).reinterpret()
 
     result, is_far = Variable(near), (abs(x) > 1e6) & (abs(x) < math.inf)  # too far out to reduce exactly
-    with when(is_far.any()):
+    with when(is_far.any(), likely=False):
         result.now = is_far.choose(_from_c(name, x), near)
     return result.now.to_precision(given.element)
 
