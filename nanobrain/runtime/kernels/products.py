@@ -108,7 +108,8 @@ def _multiply(library: Library) -> None:
         block_depth = rounded_up((depth + blocks - 1) // blocks, side)
         packs = flipped.differs(0) | ((m >= 24) & (depth * n > UNPACKED_BYTES // library.itemsize))
         room = packs.choose(SCRATCH_BYTES, UNPACKED_BYTES) // library.itemsize
-        block_width = rounded_up(room // block_depth - panel_width // 2, 8 * vector).at_most(
+        fitting = room // block_depth - panel_width // 2
+        block_width = rounded_up((fitting > 0).choose(fitting, 1), 8 * vector).at_most(
             (SCRATCH_BYTES // library.itemsize) // block_depth // panel_width * panel_width
         )
         end = Variable(n)
