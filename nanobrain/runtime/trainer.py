@@ -72,7 +72,8 @@ class Trainer:
     def differentiate(self, batches: Batches, seed: float) -> float:
         """For one batch, work out `seed` times the gradient of the total loss, and return that loss."""
         loss = self._launch(batches, np.array([[seed]]), phases=1).item()
-        if self.machine.can_take_care and not np.isfinite(self._gradients).all() and self.machine.take_care():
+        is_suspect = self.machine.can_take_care and (loss != loss or not np.isfinite(self._gradients).all())
+        if is_suspect and self.machine.take_care():
             return self.differentiate(batches, seed)
         return float(loss)
 
