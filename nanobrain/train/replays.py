@@ -18,6 +18,8 @@ from ..tracing.watch import Watch
 from .choice import MOST_NODES, TOO_MANY_LENGTHS, Interruption
 from .samples import Samples
 
+_ROUNDED = "a computed index or target is valid in Python, but rounds to one that is not when it is compiled."
+
 
 class Part(NamedTuple):
     """The results for some rows, which stand at these places among those that were asked for."""
@@ -68,7 +70,7 @@ class Replays:
         for place in np.sort(np.concatenate(broken)).tolist() if broken else ():
             if stop is None or place < stop.place:
                 trace = samples.trace(place if rows is None else int(rows[place]), step)  # this may raise
-                stop = Interruption(place, trace, trace.obstacle) if trace.obstacle else stop
+                stop = Interruption(place, trace, trace.obstacle or _ROUNDED)
         return [
             Part(places, out[:, : out.shape[1] - form.is_guarded].reshape(len(out), *form.shape))
             for places, out, form in parts
