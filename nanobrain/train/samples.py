@@ -62,13 +62,13 @@ class Samples:
         if self.y is None:
             return [x]
         y = self.y.row(row)
-        return [x, [as_value(y[0], INPUT, "y")] if self._has_one_target else as_row(y, "y")]
+        return [x, [as_value(y[0], INPUT, "y")] if self.has_one_target else as_row(y, "y")]
 
     def _call(self, x: list[Value], *targets: list[Value]) -> Any:
-        return self.program(x, *[y[0] if self._has_one_target else y for y in targets])
+        return self.program(x, *[y[0] if self.has_one_target else y for y in targets])
 
     @cached_property
-    def _has_one_target(self) -> bool:
+    def has_one_target(self) -> bool:
         return self.y is not None and self.y.starts is None and self.y.numbers.shape[1] == 1
 
     @contextmanager

@@ -42,6 +42,7 @@ class Task:
             self.validation = Samples(
                 self._loss_of, *_tables(held_X, held_y, "validation ", dtype), dice, is_training=False
             )
+            self.validation.has_one_target &= self.training.has_one_target  # ragged targets are lists, even of one
             _require_same_columns(self.training.X, self.validation.X)
             _require_same_columns(self.training.y, self.validation.y)
         self.leaves: list[Value] = []  # the parameters that are known so far
