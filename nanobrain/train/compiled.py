@@ -20,6 +20,7 @@ from .plan import Plan
 from .samples import Samples
 
 MOST_PLACES = 2**17  # of rows to put in order at a time, unless one epoch has more
+MANY_STEPS = 10**6  # the shares must not depend on a run's length, or a resumed run would round in another way
 
 
 class CompiledLoss:
@@ -28,7 +29,7 @@ class CompiledLoss:
         self.samples, self.plan, self.leaves = samples, plan, list(leaves)
         self._weights = Weights(leaves, vector_length(samples.dtype.itemsize))
         program = goals.training(lower(Graph(trace), self._weights))
-        self.trainer = Trainer(program, samples.dtype, plan.batch, plan.epochs * plan.per_epoch, samples.is_ragged)
+        self.trainer = Trainer(program, samples.dtype, plan.batch, MANY_STEPS, samples.is_ragged)
         self._kinds = np.where(samples.shapes == samples.shapes[row], 0, -1) if samples.is_ragged else None
         self.is_complete = self._kinds is None or self._kinds.min() == 0  # whether every row has a form
         self.trainer.use(samples.X, samples.y, samples.n_rows, self._kinds)
