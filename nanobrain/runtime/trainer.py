@@ -63,6 +63,9 @@ class Trainer:
         self.machine.bind(Job.KINDS, kinds)
         self.machine.job[Job.N_ROWS], self._kinds = n_rows, kinds
         self._lengths = None if x.starts is None else np.diff(x.starts)
+        if kinds is not None:  # programs are numbered as their rows turn up, which is otherwise in a resumed run
+            lengths = [np.diff(data.starts) for data in (x, y) if data is not None and data.starts is not None]
+            self._ranks = np.unique(lengths[0] << 32 | lengths[-1], return_inverse=True)[1]
 
     def cycles(self, rows: int) -> float:
         """About how long a step takes."""
@@ -150,7 +153,7 @@ class Trainer:
             places = np.arange(bounds[0], bounds[-1])
             rows = places % len(self._kinds) if order is None else order[places]
             step_of = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-            order = rows[np.argsort(step_of * len(self.machine.codes) + self._kinds[rows], kind="stable")]
+            order = rows[np.argsort(step_of * len(self._ranks) + self._ranks[rows], kind="stable")]
             bounds = bounds - bounds[0]
         if shares == 1:
             return order, bounds
