@@ -5,4 +5,4 @@ GREY, FAINT, INK = "#6B6B6B", "#B5B5B5", "#222222"
 
 POSITIVE, NEGATIVE, FAULT = BLUE, ORANGE, PINK
 CLASSES = [ORANGE, BLUE, GREEN, PINK, "#E69F00", "#56B4E9", "#F0E442", "#000000"]
-FILLS = {"parameter": "#FBF3C4", "input": "#D5F0E6", "constant": "#FFFFFF", "inner": "#F3F3F3"}
+FILLS = {"parameter": "#FBF3C4", "input": "#D5F0E6", "constant": "#FFFFFF", "draw": "#FFFFFF", "inner": "#F3F3F3"}
