@@ -23,6 +23,8 @@ class Replaying:
         self.watch, self._task, self._optimizer, self._plan = watch, task, optimizer, plan
         self._row, self._trace = row, trace
         self._is_native = is_stock_optimizer(optimizer) and _has_pure_schedule(optimizer)
+        if self._is_native and optimizer.params is task.leaves and task.training.is_ragged:
+            self._is_native = False  # a new length may bring new parameters, and machine code trains a fixed set
         self._loss = CompiledLoss(task.training, plan, optimizer.params if self._is_native else task.leaves, row, trace)
         self._everything: CompiledLoss | None = None  # differentiates by the untrained parameters too
         self._replays: dict[Samples, Replays] = {}
