@@ -125,6 +125,12 @@ def test_printing_shows_that_hand_written_layers_became_one_product(layer):
     assert (forward.count("W1 @ x"), forward.count("·")) == (1, 0)
 
 
+def test_a_vector_may_mix_inputs_and_weights():
+    w = [nb.Value(i) for i in range(9)]
+    f = nb.compile(lambda x: [nb.dot(w[:3], x), *(np.array([w[2], x[0]]) ** 2)])
+    assert f([[1, 2, 3], [4, 5, 6]]).tolist() == [[8, 4, 1], [17, 4, 16]]
+
+
 def test_threads_may_share_a_compiled_function():
     f, batches = nb.compile(rosenbrock), [RNG.normal(size=(n, 4)) for n in (1, 30_000, 77, 30_000) * 5]
     with ThreadPoolExecutor(3) as pool:

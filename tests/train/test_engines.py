@@ -5,17 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from programs import weights
+from programs import leaves, weights
 
 import nanobrain as nb
 from nanobrain.core.hashing import places, shuffle
 from nanobrain.runtime import machine
 
 X = np.random.default_rng(0).normal(size=(45, 6))
-
-
-def leaves(seed, *shape):
-    return np.vectorize(nb.Value)(np.random.default_rng(seed).normal(0, 0.4, shape))
 
 
 class HandWritten(nb.Module):
