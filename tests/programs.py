@@ -12,10 +12,11 @@ from nanobrain.core.op import OPS
 from nanobrain.core.wide import share
 from nanobrain.runtime import machine
 
-import_module("nanobrain.core.draws")  # it has rows of the table
+for module in ("core.draws", "core.lookup", "nn.losses"):  # they have rows of the table
+    import_module(f"nanobrain.{module}")
 ALL_OPS = [
     op
-    for (module, _), op in OPS.items()
+    for (module, _), op in sorted(OPS.items())
     if module.startswith(("nanobrain.core", "nanobrain.nn")) and op.value is not float
 ]
 ALL_OPS += [share(1, False), share(1, True)]
