@@ -145,7 +145,7 @@ def _compares_a_derivative(groups: list[Group]) -> bool:
     """Whether some op that may hide a nan, such as a comparison, depends on a product that `grad` made."""
     derived: set[Group] = set()
     for g in groups:
-        if g.op is ROW and g.members[0].chained:
+        if g.op is wide.chain_dot or (g.op is ROW and g.members[0].chained):
             derived.add(g)
         elif not derived.isdisjoint(g.sources):
             derived.add(g)

@@ -170,7 +170,7 @@ class Dot(Step):
         return forward.program.dot(rates, factors, True, True)
 
     def encode(self) -> tuple[Any, ...]:
-        return ("chain_dot" if self.chained else "dot",), self.out, Runs((self.lefts, self.rights))
+        return ("dot", self.chained), self.out, Runs((self.lefts, self.rights))
 
     def text(self, name: Namer) -> str:
         return f"dots({name(self.lefts)}; {name(self.rights)})"

@@ -18,6 +18,11 @@ from .layout import Space
 from .target import vector_length
 
 _PRODUCTS = ("product", "outer", "total")
+_CAREFUL = {
+    "product": (("products", True), "product"),
+    "outer": (("products", True), "outer"),
+    "dot": (("rows",), "chain_dot"),
+}
 
 
 class Code:
@@ -37,7 +42,7 @@ class Code:
         for step in program.steps:
             self._places.before(step)
             (name, *variant), *arguments = step.encode()
-            if name in _PRODUCTS and variant == [True]:
+            if variant == [True]:
                 self._chained.append((len(words), name))
             library = (name, *variant) if name == "map" else ("products", False) if name in _PRODUCTS else ("rows",)
             words.append(cache.function(itemsize, library, name))
@@ -64,10 +69,10 @@ class Code:
         return bool(self._chained)
 
     def take_care(self) -> bool:
-        """From now on, zero times anything is zero in matrix products too. Returns whether that changes anything."""
+        """From now on, zero times anything is zero in sums of products too. Returns whether that changes anything."""
         chained, self._chained = self._chained, []
         for at, name in chained:
-            self.words[at] = cache.function(self._itemsize, ("products", True), name)
+            self.words[at] = cache.function(self._itemsize, *_CAREFUL[name])
         return bool(chained)
 
     def _runs(self, runs: Runs) -> list[int]:

@@ -17,6 +17,7 @@ from .layout import FAILED, Frame, Job, Setting
 from .machine import Data, Machine, Table, address, aligned, count_shares, grain_for
 from .target import vector_length
 
+MANY_STEPS = 10**6  # the shares must not depend on a run's length, or a resumed run would round in another way
 _Shuffle = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, *[ctypes.c_int64] * 5)
 
 
@@ -39,13 +40,15 @@ class Trainer:
     """Programs for one or more shapes of row, which add to one gradient."""
 
     def __init__(
-        self, first: Program, dtype: np.dtype[Any], batch: int, steps: int, is_ragged: bool, launches: int = 1
+        self, first: Program, dtype: np.dtype[Any], batch: int, samples: float, is_ragged: bool, is_stepwise: bool
     ) -> None:
-        """`batch` and `steps` say how much work to expect in each of the launches."""
+        """It will see about this many samples in all. If it `is_stepwise`, each launch is one batch."""
         self.table, vector = Table(first.weights, dtype), vector_length(dtype.itemsize)
         grain = 1 if is_ragged else grain_for(batch, vector)
-        code = Code(first, dtype.itemsize, grain, batch * steps * launches)
-        shares = count_shares(code.cycles, batch, steps, vector, self.table.n_trained * dtype.itemsize)
+        code = Code(first, dtype.itemsize, grain, samples)
+        shares = count_shares(
+            code.cycles, batch, 1 if is_stepwise else MANY_STEPS, vector, self.table.n_trained * dtype.itemsize
+        )
         self.machine = machine = Machine(self.table, batch, shares, grain)
         machine.add(code)
         self._is_single_block = machine.shares == 1 and (batch == 1 or not is_ragged)
@@ -68,6 +71,9 @@ class Trainer:
         self.machine.bind(Job.KINDS, kinds)
         self.machine.job[Job.N_ROWS], self._kinds = n_rows, kinds
         self._lengths = None if x.starts is None else np.diff(x.starts)
+        if kinds is not None:  # programs are numbered as their rows turn up, which is otherwise in a resumed run
+            lengths = [np.diff(data.starts) for data in (x, y) if data is not None and data.starts is not None]
+            self._ranks = np.unique(lengths[0] << 32 | lengths[-1], return_inverse=True)[1]
 
     def cycles(self, rows: int) -> float:
         """About how long a step takes."""
@@ -94,7 +100,7 @@ class Trainer:
 
     def _gradient_launch(self) -> float:
         loss = float(self._launch()[0])
-        is_suspect = self.machine.can_take_care and math.isnan(self._gradients.max())
+        is_suspect = self.machine.can_take_care and math.isnan(loss + self._gradients.max())
         return self._gradient_launch() if is_suspect and self.machine.take_care() else loss
 
     def gradient(self) -> Array:
@@ -169,7 +175,7 @@ class Trainer:
             places = np.arange(bounds[0], bounds[-1])
             rows = places % len(self._kinds) if order is None else order[places]
             step_of = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-            order = rows[np.argsort(step_of * len(self.machine.codes) + self._kinds[rows], kind="stable")]
+            order = rows[np.argsort(step_of * len(self._ranks) + self._ranks[rows], kind="stable")]
             bounds = bounds - bounds[0]
         if shares == 1:
             return order, bounds

@@ -23,12 +23,14 @@ MOST_PLACES = 2**17  # of rows to put in order at a time, unless one epoch has m
 
 
 class CompiledLoss:
-    def __init__(self, samples: Samples, plan: Plan, leaves: list[Value], row: int, trace: Trace) -> None:
+    def __init__(
+        self, samples: Samples, plan: Plan, leaves: list[Value], row: int, trace: Trace, is_stepwise: bool
+    ) -> None:
         """It differentiates by the `leaves`. The trace is that of this row, and has been confirmed."""
         self.samples, self.plan, self.leaves = samples, plan, list(leaves)
         self._weights = Weights(leaves, vector_length(samples.dtype.itemsize))
         program = goals.training(lower(Graph(trace), self._weights))
-        self.trainer = Trainer(program, samples.dtype, plan.batch, plan.epochs * plan.per_epoch, samples.is_ragged)
+        self.trainer = Trainer(program, samples.dtype, plan.batch, self._visits(row), samples.is_ragged, is_stepwise)
         self._kinds = np.where(samples.shapes == samples.shapes[row], 0, -1) if samples.is_ragged else None
         self.is_complete = self._kinds is None or self._kinds.min() == 0  # whether every row has a form
         self.trainer.use(samples.X, samples.y, samples.n_rows, self._kinds)
@@ -54,15 +56,18 @@ class CompiledLoss:
                 watch.confirm(trace, None)
                 if self._nodes > MOST_NODES:
                     raise NotReplayable(TOO_MANY_LENGTHS)
-                alike = samples.shapes == samples.shapes[row]
-                self.trainer.add(
-                    goals.training(lower(Graph(trace), self._weights)), int(alike.sum()) * self.plan.epochs
-                )
+                self.trainer.add(goals.training(lower(Graph(trace), self._weights)), self._visits(row))
             except NotReplayable as error:
                 return Interruption(place, trace, error)
-            kinds[alike] = len(self.trainer.machine.codes) - 1
+            kinds[samples.shapes == samples.shapes[row]] = len(self.trainer.machine.codes) - 1
         self.is_complete = kinds.min() == 0
         return None
+
+    def _visits(self, row: int) -> int:
+        """How often the run will meet rows of this one's lengths."""
+        samples = self.samples
+        alike = np.count_nonzero(samples.shapes == samples.shapes[row]) if samples.is_ragged else samples.n_rows
+        return int(alike) * self.plan.epochs
 
     def knows(self, step: int) -> bool:
         return self.is_complete or self.ready_until(step, step + 1) > step

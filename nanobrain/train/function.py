@@ -174,7 +174,9 @@ class _Form:
                     graph = Graph(self.trace)
                     weights = Weights(sorted(graph.leaves.values(), key=by_age), vector_length(self._dtype.itemsize))
                     self._training = goals.training(lower(graph, weights))
-                self._trainers[size] = Trainer(self._training, self._dtype, batch, 1, False, CALLS)
+                self._trainers[size] = Trainer(
+                    self._training, self._dtype, batch, batch * CALLS, is_ragged=False, is_stepwise=True
+                )
         self._trainers[size].table.read()
         return self._trainers[size]
 

@@ -23,7 +23,10 @@ class Replaying:
         self.watch, self._task, self._optimizer, self._plan = watch, task, optimizer, plan
         self._row, self._trace = row, trace
         self._is_native = is_stock_optimizer(optimizer) and _has_pure_schedule(optimizer)
-        self._loss = CompiledLoss(task.training, plan, optimizer.params if self._is_native else task.leaves, row, trace)
+        if self._is_native and optimizer.params is task.leaves and task.training.is_ragged:
+            self._is_native = False  # a new length may bring new parameters, and machine code trains a fixed set
+        leaves = optimizer.params if self._is_native else task.leaves
+        self._loss = CompiledLoss(task.training, plan, leaves, row, trace, is_stepwise=not self._is_native)
         self._everything: CompiledLoss | None = None  # differentiates by the untrained parameters too
         self._replays: dict[Samples, Replays] = {}
         task.add_leaves(self._loss.untrained)
@@ -83,7 +86,7 @@ class Replaying:
     def _with_every_leaf(self) -> CompiledLoss:
         task = self._task
         if self._everything is None or len(self._everything.leaves) < len(task.leaves):
-            self._everything = CompiledLoss(task.training, self._plan, task.leaves, self._row, self._trace)
+            self._everything = CompiledLoss(task.training, self._plan, task.leaves, self._row, self._trace, True)
         if not self._everything.knows(self._engine.step):
             self._everything.learn(self.watch, self._engine.step)
         return self._everything

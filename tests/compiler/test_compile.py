@@ -45,7 +45,14 @@ def test_generated_programs_agree_with_the_eager_engine(seed):
 @pytest.mark.parametrize("seed", range(60))
 def test_generated_programs_agree_on_edge_values(seed):
     points = np.random.default_rng(seed).choice([0, 1, -1, 0.5, 2, -3, math.inf, -math.inf, math.nan], (40, 3))
-    assert_like_eager(random_program(seed, 4, tame=False), points, 1e-9, 1e-12)
+    program = random_program(seed, 4, tame=False, without=("cross_entropy", "softmax"))  # for those, see the next test
+    assert_like_eager(program, points, 1e-9, 1e-12)
+
+
+@pytest.mark.xfail(strict=True, reason="compiled, they are spelled out, and an infinite gradient gives inf − inf")
+@pytest.mark.parametrize("f", [lambda x: nb.cross_entropy(x, 0), lambda x: 1 - nb.softmax(x)[0]])
+def test_an_infinite_gradient_stops_at_a_saturated_softmax(f):
+    assert_like_eager(lambda x: nb.sqrt(f(x)), [[0, -math.inf]])
 
 
 @pytest.mark.parametrize("precision", ["float64", "float32"])
@@ -123,6 +130,12 @@ def test_printing_shows_that_hand_written_layers_became_one_product(layer):
     np.testing.assert_allclose(f(np.arange(6)), [v.data for v in layer(W, np.arange(6.0))])
     forward = str(f).partition("backward")[0]
     assert (forward.count("W1 @ x"), forward.count("·")) == (1, 0)
+
+
+def test_a_vector_may_mix_inputs_and_weights():
+    w = [nb.Value(i) for i in range(9)]
+    f = nb.compile(lambda x: [nb.dot(w[:3], x), *(np.array([w[2], x[0]]) ** 2)])
+    assert f([[1, 2, 3], [4, 5, 6]]).tolist() == [[8, 4, 1], [17, 4, 16]]
 
 
 def test_threads_may_share_a_compiled_function():

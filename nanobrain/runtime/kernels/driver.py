@@ -9,7 +9,7 @@ from llvmlite import ir
 
 from ...core.hashing import places, row_key, shuffle
 from ...nn.optim import clip_factor
-from ..layout import ALONE, CLAIMED, DONE, FAILED, LINE, POSITION, STOP, Entry, Frame, Job, Setting
+from ..layout import ALONE, CLAIMED, DONE, FAILED, LINE, POSITION, SCRATCH_BYTES, STOP, Entry, Frame, Job, Setting
 from .code import (
     DOUBLE,
     I32,
@@ -203,9 +203,12 @@ def _move(library: Library, job: Pointer, frame: Pointer, step: Int, share: Int)
         for other in loop(0, job[Job.SHARES]):
             squares.now += job[Job.FRAMES].pointer()[other].pointer(DOUBLE)[Frame.NORM]
         norm = squares.now.call("sqrt")
-        scale[0] = clip_factor(norm, settings[Setting.CLIP], lambda x, y: (x > y).choose(y, x))
-    # Alone, the update clears the gradient on its way. That of the last step stays, for `.grad`.
-    clears = (job[Job.SHARES].equals(1) & (step + 1 < job[Job.STEPS])).choose(1, 0)
+        factor = clip_factor(norm, settings[Setting.CLIP], lambda x, y: (x > y).choose(y, x))
+        scale[0] = factor + norm * 0.0  # a norm that overflows must fail the step, and not make it nothing
+    # The update clears the gradients on its way, unless they are small enough to stay in their own cores' caches.
+    # Those of the last step stay, for `.grad`.
+    is_quicker = job[Job.SHARES].equals(1) | (job[Job.TRAINED] * library.itemsize > SCRATCH_BYTES)
+    clears = (is_quicker & (step + 1 < job[Job.STEPS])).choose(1, 0)
     frame[Frame.IS_CLEAN] = clears
     words = [floats.of(job.element) for floats in (settings + Setting.RULE, scale)]
     with when(call_address(job[Job.UPDATE], job, *words, *_slice(library, job, share), clears).differs(0)):

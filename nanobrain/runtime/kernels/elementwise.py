@@ -42,9 +42,9 @@ def write_update(library: Library, formula: Formula, taken: tuple[int, ...], n_s
                 g = Variable((gradient + i).load(vector))
                 for share in () if is_alone else loop(1, shares):
                     g.now += (gradient + (share * plane + i)).load(vector)
-                if is_alone:
-                    with when(clear.differs(0)):
-                        (gradient + i).store(library.zeros())
+                with when(clear.differs(0)):
+                    for share in (0,) if is_alone else loop(0, shares):
+                        (gradient + (share * plane + i)).store(library.zeros())
                 known = [*shared, g.now * factor, *((column + i).load(vector) for column in columns)]
                 weight, *moments = formula.replay([known[j] for j in taken], vecmath.apply, library.zeros().like)
                 (weights + i).store(weight)
