@@ -4,7 +4,13 @@ Each row is `Op(name, value, slopes, symbol)`. `value` gives the result from the
 derivative by each input, and may also use the result, `out`. A rule that is written with arithmetic and other ops
 serves every purpose: on floats it is `backward`, and on Values it is `grad`, `explain` and the compiler.
 
-To add an op, add a row here, and its name to nanobrain/__init__.pyi. The tests find the row by themselves.
+To add an op, say cube:
+
+1. Add a row here. The tests find it by themselves. Write `slopes` with this table's functions, as in `cos(x)`, and not
+   with math's, which refuse Values. For `value`, `math.f` will do if it never raises, as `math.atan` shows; but to be
+   compiled, `value` too must be written with this table's functions, unless the runtime has code for it.
+2. For `nb.cube`, add this line to nanobrain/__init__.pyi: `from .core.ops import cube as cube`.
+3. For the method `v.cube()`, add this line to NumberLike, in numberlike.py: `cube = _method(ops.cube)`.
 """
 
 # mypy: disable-error-code="has-type"

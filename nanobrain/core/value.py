@@ -13,7 +13,7 @@ from typing import Any
 
 from . import ops
 from .ieee import is_real, real
-from .numberlike import NO_GRAD, NumberLike
+from .numberlike import NO_GRAD, NumberLike  # NumberLike holds .data, comparisons, and methods such as exp
 from .op import Op
 
 _serials = count()
@@ -26,7 +26,7 @@ class Value(NumberLike):
 
     def __init__(self, data: float, *, label: str = "") -> None:
         self._data = data if type(data) is float else real(data)  # the number, which users see as .data
-        self.grad = NO_GRAD  # d(result)/d(self). It is 0 until a backward pass gets here.
+        self.grad = NO_GRAD  # d(result)/d(self). NO_GRAD is just 0.0, and means that no pass has got here yet.
         self.label = label
         self.op = ops.PARAMETER  # the operation that made it
         self.inputs: tuple[Value, ...] = ()  # the Values that it was made from. A leaf has none.
@@ -46,6 +46,7 @@ class Value(NumberLike):
         return binary(ops.div, self, other)
 
     def __pow__(self, other: Value | float) -> Value:
+        # pow_ has a slope for its exponent too. power has none, so it needs no log(x), which is nan for x < 0.
         return binary(ops.pow_ if isinstance(other, Value) else ops.power, self, other)
 
     def __neg__(self) -> Value:
@@ -57,14 +58,14 @@ class Value(NumberLike):
 
     def backward(self) -> None:
         """Add d(self)/d(leaf) to every leaf's `.grad`. Computed nodes get the gradient of this pass alone."""
-        self._tell_watcher("calls backward()", "use nb.grad(y, xs)")
+        self._tell_watcher("calls backward()", "use nb.grad(y, xs)")  # this serves the compiler: skip it
         nodes = topological_order(self)
-        for node in nodes:
+        for node in nodes:  # computed nodes only: a leaf keeps what it has, and this pass adds to it
             node.grad = 0.0
         self.grad += 1.0  # anything changes with itself at rate 1
         for node in reversed(nodes):  # last first, so that a node's gradient is complete before it is passed on
             upstream = node.grad
-            i = 0  # counting by hand is a sixth quicker than zip
+            i = 0  # quicker than zip
             for v in node.inputs:
                 local = node.local_grads[i]
                 # The chain rule. It adds, since v may be used more than once. Zero times even inf or nan is zero.
@@ -110,7 +111,7 @@ def unary(op: Op, a: Value) -> Value:
 
 def computed(op: Op, out: float, inputs: tuple[Value, ...], local_grads: Sequence[float], args: Any) -> Value:
     """A node with any number of inputs. `args`, the numbers that they hold now, are kept for pictures."""
-    node = object.__new__(Value)
+    node = object.__new__(Value)  # an empty Value: this skips __init__, which makes leaves
     node._data, node.grad, node.label = out, NO_GRAD, ""
     node.op, node.inputs, node.local_grads = op, inputs, local_grads
     node.serial = next(_serials)
@@ -119,7 +120,7 @@ def computed(op: Op, out: float, inputs: tuple[Value, ...], local_grads: Sequenc
 
 
 def binary(op: Op, a: Any, b: Any) -> Value:
-    """The node for op(a, b). Most nodes are of this kind, so it spells out `computed`, which saves a fifth."""
+    """The node for op(a, b). It spells out `computed`, for speed."""
     if type(a) is not Value or type(b) is not Value:
         if not (is_operand(a) and is_operand(b)):
             return NotImplemented  # type: ignore[no-any-return]  # an array then does it element by element
@@ -130,7 +131,7 @@ def binary(op: Op, a: Any, b: Any) -> Value:
     node._data, node.grad, node.label = out, NO_GRAD, ""
     node.op, node.inputs, node.local_grads = op, (a, b), op.slopes(out, x, y)
     node.serial = next(_serials)
-    node._x, node._y = x, y
+    node._x, node._y = x, y  # kept for pictures, as `args` are
     return node
 
 
