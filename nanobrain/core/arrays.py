@@ -5,15 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from . import ops
+from . import ops, wide
 from .ieee import is_real
 from .value import Value, as_value
 
-# NumPy's own versions choose with an `if`, and so cannot be compiled. A tie goes to the first, as it does there.
-_WITHOUT_BRANCHES: dict[str, Callable[..., Any]] = {
+_OUR_VERSIONS: dict[str, Callable[..., Any]] = {
+    # NumPy's own choose with an `if`, and so cannot be compiled. A tie goes to the first, as it does there.
     "maximum": lambda x, y: ops.where(x < y, y, x),
     "minimum": lambda x, y: ops.where(y < x, y, x),
     "clip": ops.clip,
+    # NumPy's own take no objects, or no plain number beside one.
+    "logaddexp": wide.logsumexp,
+    "hypot": lambda x, y: as_value(x).hypot(y),
 }
 
 
@@ -34,12 +37,20 @@ def apply_ufunc(ufunc: np.ufunc, method: str, *args: Any, out: tuple[Any, ...] =
         getattr(ufunc, method)(*plain, out=tuple(map(np.asarray, out)), **options)
         return out[0]
     if method == "__call__" and not options and any(map(_holds_objects, plain)):
-        if ufunc.__name__ in _WITHOUT_BRANCHES:
-            return each(_WITHOUT_BRANCHES[ufunc.__name__], *plain)
+        if ufunc.__name__ in _OUR_VERSIONS:
+            return each(_OUR_VERSIONS[ufunc.__name__], *plain)
         if ufunc.nin == 1 and hasattr(Value, ufunc.__name__):
             return each(lambda x: getattr(as_value(x), ufunc.__name__)(), *plain)
     result = getattr(ufunc, method)(*plain, **options)
     return result.view(ValueArray) if _holds_objects(result) else result
+
+
+def apply_to_value(ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
+    """A ufunc with a lone Value among its arguments. In an array of no dimensions, it does not send NumPy back here."""
+    boxed = [np.asarray(arg) if isinstance(arg, Value) else arg for arg in args]
+    if ufunc.__name__ in _OUR_VERSIONS:
+        return apply_ufunc(ufunc, method, *boxed, **options)
+    return getattr(ufunc, method)(*boxed, **options)
 
 
 def _holds_objects(x: Any) -> bool:

@@ -6,7 +6,7 @@ import random
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from . import ops, value
+from . import op, ops, value
 from .hashing import DRAW_RANGE, draw_bits, draw_key, row_key
 
 
@@ -61,6 +61,9 @@ class Call:
 
     def obstruct(self, action: str, advice: str) -> None:
         """The program did something that replaying its arithmetic would not repeat."""
+
+    def applies(self, own: op.Op) -> None:
+        """The program is about to use an op of the user's."""
 
     def demand(self, demand: Range) -> None:
         """The program is only valid for rows that meet this demand."""

@@ -11,6 +11,7 @@ from .calls import CALL, Call, Dice, Occasion
 from .ieee import is_real
 from .op import Op
 from .ops import cos, div, log1p, sqrt, where
+from .row import Row
 from .sequences import listed
 from .value import Value, as_value
 
@@ -41,9 +42,9 @@ def dropout(xs: Iterable[Value | float], p: float) -> list[Value]:
         raise ValueError(f"dropout's p must be a plain number from 0 to 1, got {p!r}")
     values, call = [as_value(x) for x in listed(xs, "dropout")], CALL.get()
     if p == 0 or (call is not None and not call.is_training):
-        return values
+        return Row(values)
     keep = as_value(1 - p)
-    return [dropout_op.node((x, uniform(), keep)) for x in values]
+    return Row([dropout_op.node((x, uniform(), keep)) for x in values])
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from . import ops, wide
 from .calls import is_watched
 from .graph import ancestors, depending_on, forward_args, forward_result, reverse_sweep
 from .ieee import is_real
+from .row import Row
 from .sequences import listed
 from .value import Value, as_value, unary
 
@@ -76,7 +77,7 @@ def grad(y: Value, xs: Value | Iterable[Value]) -> Value | list[Value]:
                 yield v, slope
 
     grads = reverse_sweep(y, nodes, local_grads)
-    return [as_value(grads.get(x.serial, 0.0)) for x in wanted]
+    return Row([as_value(grads.get(x.serial, 0.0)) for x in wanted])
 
 
 def _is_unchanged(node: Value) -> bool:

@@ -8,6 +8,7 @@ from .calls import Range, is_watched, obstruct, require
 from .ieee import is_real
 from .op import Op
 from .ops import where
+from .row import row_if_values
 from .value import Value, as_value
 
 
@@ -35,14 +36,14 @@ def take(table: Any, i: Value | float) -> Any:
     require(Range(index, len(table) - 1, True, "take's index must be a whole number"))
     chosen = table[int(index._data)]
     if index is not i:
-        return list(chosen) if isinstance(chosen, list | tuple) else chosen
+        return row_if_values(list(chosen)) if isinstance(chosen, list | tuple) else chosen
     nodes = _pick_from(index, _lists(table)) if is_watched() else None
     nodes = _take_from(index, _lists(chosen)) if nodes is None else nodes
     if hasattr(chosen, "__array__") and not is_real(chosen):
         from .arrays import value_array
 
         return value_array(nodes)
-    return nodes
+    return row_if_values(nodes) if isinstance(nodes, list) else nodes
 
 
 def _lists(x: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Callable
 from typing import Any, NoReturn, Self
@@ -12,6 +13,7 @@ from .ieee import is_real, real
 from .op import Op
 
 NO_GRAD = float("0")  # a zero with an identity of its own, so that a picture can tell "none yet" from 0
+_ARITHMETIC = {"add": ops.add, "subtract": ops.sub, "multiply": ops.mul, "divide": ops.div}
 
 
 def _method(op: Op) -> Callable[[Any], value.Value]:
@@ -91,7 +93,8 @@ class NumberLike:
     log1p, log2, log10 = _method(ops.log1p), _method(ops.log2), _method(ops.log10)
     sin, cos, tan = _method(ops.sin), _method(ops.cos), _method(ops.tan)
     arcsin, arccos, arctan = _method(ops.arcsin), _method(ops.arccos), _method(ops.arctan)
-    sinh, cosh, __abs__ = _method(ops.sinh), _method(ops.cosh), _method(ops.abs_)
+    sinh, cosh = _method(ops.sinh), _method(ops.cosh)
+    __abs__ = fabs = _method(ops.abs_)
     sigmoid, relu, softplus = _method(ops.sigmoid), _method(ops.relu), _method(ops.softplus)
 
     def log(self) -> value.Value:
@@ -104,9 +107,28 @@ class NumberLike:
         """x where it is positive, else slope · x."""
         return ops.leaky.node([self, slope])
 
-    def clip(self, low: value.Value | float, high: value.Value | float) -> value.Value:
-        """x, but no less than low and no more than high."""
+    def clip(self, low: value.Value | float, high: value.Value | float, out: None = None) -> value.Value:
+        """x, but no less than low and no more than high. `out` is there because `np.clip` passes it."""
+        if out is not None:
+            raise TypeError("a Value cannot be clipped into `out`; use the result")
         return ops.clip.node([self, low, high])
+
+    def hypot(self, other: value.Value | float) -> value.Value:
+        """sqrt(x² + y²). Both are scaled first, so that the squares cannot overflow."""
+        size = ops.maximum(abs(self), abs(other))
+        scale = ops.where((size > 0) * (size < math.inf), size, 1.0).detach()
+        return scale * ((self / scale) ** 2 + (other / scale) ** 2).sqrt()  # type: ignore[no-any-return]
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **options: Any) -> Any:
+        """NumPy asks this for `np.logaddexp(0, v)`, which it could not do itself, and for `np.float64(2) * v`."""
+        if method == "__call__" and not options:  # the usual cases need no arrays, and take half the time
+            if ufunc.__name__ in _ARITHMETIC and isinstance(args[0], float):
+                return value.binary(_ARITHMETIC[ufunc.__name__], *args)
+            if len(args) == 1 and hasattr(self, ufunc.__name__):
+                return getattr(self, ufunc.__name__)()
+        from .arrays import apply_to_value
+
+        return apply_to_value(ufunc, method, *args, **options)
 
     def conjugate(self) -> Self:
         """A real number is its own conjugate. NumPy's std and var ask for it."""

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, overload
 
-from . import value
+from . import calls, value
 from .ieee import is_real, real
+from .row import row_if_values
 
 Rule = Callable[..., Any]
 OPS: dict[tuple[str, str], Op] = {}  # every op, by the module that declares it and its name
@@ -54,11 +55,13 @@ class Op:
             args = tuple([v._data for v in inputs])
         except AttributeError:  # some are plain numbers; asking first would slow every wide dot
             return self.node([value.as_value(v) for v in inputs])
+        if not self.is_builtin and (call := calls.CALL.get()):
+            call.applies(self)
         try:
-            out = _plain(self.value(*args))
+            out = self._plain(self.value(*args))
             local_grads = self.partials(out, *args)
             if not self.is_builtin:
-                local_grads = tuple(map(_plain, local_grads))
+                local_grads = tuple(map(self._plain, local_grads))
         except ArithmeticError:  # as from 1 / 0, where Values give inf or nan
             stand_ins = [value.as_value(x) for x in args]
             out = value.as_value(self.value(*stand_ins))._data
@@ -84,7 +87,7 @@ class Op:
         if len(lengths) > 1:
             raise ValueError(f"{self.name} got lists of lengths {sorted(lengths)}; they must be equal")
         columns = [arg if isinstance(arg, list | tuple) else [arg] * max(lengths) for arg in args]
-        return [f(*row) for row in zip(*columns, strict=True)]
+        return row_if_values([f(*row) for row in zip(*columns, strict=True)])
 
     def __repr__(self) -> str:
         return self.name
@@ -92,8 +95,14 @@ class Op:
     def __deepcopy__(self, memo: Any) -> Op:
         return self
 
-
-def _plain(result: Any) -> float:
-    if isinstance(result, complex):
-        raise ArithmeticError("a root of a negative number")
-    return float(result)
+    def _plain(self, result: Any) -> float:
+        if type(result) is float:
+            return result
+        if isinstance(result, complex):
+            raise ArithmeticError("a root of a negative number")
+        if isinstance(result, value.Value):
+            raise TypeError(
+                f"a rule of the op {self.name} uses a Value that is not one of its inputs, and so would get no "
+                f"gradient. Pass it in, as in {self.name}(x, a), and give its slope too."
+            )
+        return float(result)

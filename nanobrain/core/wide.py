@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from .op import Op
 from .ops import chain, div, exp, log, where
+from .row import Row
 from .value import Value, as_value, computed
 
 T = TypeVar("T")
@@ -127,7 +128,7 @@ class Softmax:
 def share_nodes(logits: Sequence[Any], logarithm: bool) -> list[Value]:
     inputs = tuple(map(as_value, logits))
     softmax = Softmax(tuple(z._data for z in inputs))
-    return [softmax.node(share(i, logarithm), inputs) for i in range(len(inputs))]
+    return Row([softmax.node(share(i, logarithm), inputs) for i in range(len(inputs))])
 
 
 def log_of_share(p: Value) -> Value:

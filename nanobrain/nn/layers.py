@@ -11,6 +11,7 @@ from typing import Any
 from ..arguments import positive
 from ..core import functions, ops, wide
 from ..core.calls import obstruct
+from ..core.row import Row
 from ..core.sequences import listed
 from ..core.value import Value, as_value
 from ..labels import subscript, superscript
@@ -129,30 +130,6 @@ def neurons_by_layer(model: Any) -> list[list[Neuron]]:
     if isinstance(model, Neuron):
         return [[model]]
     raise TypeError(f"expected a Neuron, a Layer or an MLP, got {type(model).__name__}")
-
-
-class Row(list[Value]):
-    """A list of Values, as a model is given and a layer returns. Neurons need not check its items again.
-
-    NumPy treats it as one of nanobrain's arrays, so `np.clip` and `np.maximum` keep its Values and can be compiled.
-    """
-
-    def __iadd__(self, other: Any) -> Any:  # type: ignore[misc]
-        """`row += array` adds item by item, as it does for a plain list. Any subclass of list would append."""
-        if hasattr(other, "__array__"):
-            return self + other
-        return super().__iadd__(other)
-
-    def __array_ufunc__(self, *args: Any, **options: Any) -> Any:
-        from ..core.arrays import apply_ufunc
-
-        return apply_ufunc(*args, **options)
-
-    def clip(self, *args: Any, **options: Any) -> Any:
-        """`np.clip` asks for this."""
-        from ..core.arrays import value_array
-
-        return value_array(self).clip(*args, **options)
 
 
 def as_row(x: Any, name: str = "x") -> list[Value]:

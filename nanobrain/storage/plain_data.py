@@ -8,8 +8,8 @@ from typing import Any
 
 from ..core.graph import number_of
 from ..core.ops import PARAMETER
+from ..core.row import Row
 from ..core.value import Value, as_value
-from ..nn.layers import Row
 from .document import spelled
 
 

@@ -103,3 +103,38 @@ def test_a_rule_that_would_raise_on_floats_gives_what_values_give():
     reciprocal = nb.Op("reciprocal", lambda x: 1 / x, lambda out, x: -1 / x**2)
     (y := reciprocal(x := Value(0))).backward()
     assert (y.data, x.grad) == (math.inf, -math.inf)
+
+
+@engines
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: np.logaddexp(x[0], x[1]),
+        lambda x: np.logaddexp(0, x),
+        lambda x: np.hypot(x[0], x[1]),
+        lambda x: np.hypot(1, x[0]),
+        lambda x: np.hypot(x, 2),
+        lambda x: np.fabs(x[0]),
+        lambda x: np.clip(x[0], -1, 1),
+        lambda x: np.maximum(x[0], 0),
+        lambda x: np.float64(2) / x[1] - np.ones(2) * x[1],
+    ],
+)
+def test_numpys_functions_give_what_they_give_for_numbers(engine, f):
+    rows = np.array([[-3, 4], [0, 0.5], [1e200, -1e200]])
+    np.testing.assert_allclose(nb.predict(f, rows, engine=engine), [f(row) for row in rows], 1e-14)
+
+
+def test_hypot_has_the_gradient_of_a_length():
+    x, y = Value(3), Value(-4)
+    np.hypot(x, y).backward()
+    assert (x.grad, y.grad) == pytest.approx((0.6, -0.8))
+
+
+@pytest.mark.parametrize(
+    "f", [nb.softmax, nb.log_softmax, nb.sigmoid, lambda z: nb.dropout(z, 0), lambda z: nb.take([z], 0)]
+)
+def test_a_list_that_a_function_returns_can_be_clipped_by_numpy(f):
+    values = f([Value(-9), Value(0.5)])
+    expected = np.log(np.clip([v.data for v in values], 0.01, 0.9))
+    assert [v.data for v in np.log(np.clip(values, 0.01, 0.9))] == pytest.approx(expected)

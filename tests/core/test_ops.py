@@ -115,3 +115,9 @@ def test_functions_take_numbers_lists_and_arrays():
 def test_lengths_that_differ_are_an_error(call):
     with pytest.raises(ValueError, match="lengths"):
         call()
+
+
+def test_a_rule_that_closes_over_a_value_is_told_to_take_it_as_an_input():
+    a = nb.Value(2)
+    with pytest.raises(TypeError, match=r"not one of its inputs.*scale\(x, a\)"):
+        nb.Op("scale", lambda x: x * a, lambda out, x: a)(nb.Value(1))
