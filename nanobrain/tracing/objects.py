@@ -1,14 +1,17 @@
-"""Reading an object's contents without running any code of its own."""
+"""Reading an object's contents without running any code of its own. Only `fingerprint` does."""
 
+import io
+import pickle
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Collection
 from functools import partial
 from re import Pattern
-from types import CodeType, FunctionType, MappingProxyType, MemberDescriptorType, SimpleNamespace
+from types import CodeType, FunctionType, MappingProxyType, MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from ..core.value import Value
 from ..inspection import ABSENT, is_library, own_attributes, read_slot
 from .state import Reader
 from .trusted import is_pure
@@ -27,6 +30,10 @@ def is_fixed(item: Any) -> bool:
     return kind.__module__ == "typing" or kind.__name__ in ("GenericAlias", "UnionType", "float_info", "_tuplegetter")
 
 
+def is_written_in_c(kind: type) -> bool:
+    return bool(kind.__flags__ & _WRITTEN_IN_C)
+
+
 def is_plain(kind: type) -> bool:
     """Whether all that an object of this class holds is in its attributes and its items."""
     container = next((base for base in _CONTAINERS if issubclass(kind, base)), dict)
@@ -38,7 +45,7 @@ def is_plain(kind: type) -> bool:
 def _is_plain_python(kind: type) -> bool:
     module = kind.__module__
     trusted = not is_library(module) or is_pure(module, kind.__name__) or module == "nanobrain.nn.optim"
-    return trusted and not kind.__flags__ & _WRITTEN_IN_C
+    return trusted and not is_written_in_c(kind)
 
 
 def items_of(item: Any) -> list[Collection[Any]]:
@@ -68,3 +75,19 @@ def is_own_method(member: Any) -> bool:
     code = vars(member).get("__wrapped__", member)
     generated = type(code) is FunctionType and "__create_fn__" in code.__code__.co_qualname
     return not generated and not str(member.__globals__.get("__name__")).startswith(("nanobrain.", "dataclasses"))
+
+
+class _Fingerprinter(pickle.Pickler):
+    def persistent_id(self, item: Any) -> int | None:
+        """Code often has no pickle, and a Value's number is read afresh at each run. So these go by identity."""
+        return id(item) if issubclass(type(item), (Value, type, FunctionType, ModuleType)) else None
+
+
+def fingerprint(item: Any) -> bytes | None:
+    """Bytes that change when the data in an object of any class does, or None if it cannot be pickled."""
+    file = io.BytesIO()
+    try:
+        _Fingerprinter(file, pickle.HIGHEST_PROTOCOL).dump(item)
+    except Exception:
+        return None
+    return file.getvalue()

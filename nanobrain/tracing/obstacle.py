@@ -1,6 +1,9 @@
 """Why a program cannot be replayed."""
 
+from types import FunctionType
 from typing import NamedTuple
+
+DRAWS = ("draws random numbers", "use nb.uniform(), nb.normal() or nb.dropout(xs, p)")
 
 
 class NotReplayable(ValueError):
@@ -16,6 +19,10 @@ class Place(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.file}, line {self.line}," if self.file else "the program"
+
+
+def definition_of(f: FunctionType) -> Place:
+    return Place(f.__name__, f.__code__.co_filename, f.__code__.co_firstlineno)
 
 
 class Obstacle(NamedTuple):

@@ -11,10 +11,12 @@ from typing import Any
 
 from ..core.calls import CALL, Call, Occasion, Range
 from ..core.graph import by_age, next_serial, number_of
+from ..core.op import Op
 from ..core.sequences import flatten
 from ..core.value import Value, as_value, topological_order
 from ..inspection import is_library
 from .obstacle import Obstacle, Place
+from .reach import RuleReach
 
 
 class Trace(Call):
@@ -26,6 +28,7 @@ class Trace(Call):
         super().__init__(occasion)
         self.rows = [list(row) for row in rows]  # the program may change the lists that it is given
         self.ranges: list[Range] = []
+        self.own_ops: dict[Op, RuleReach] = {}
         self.obstacle: Obstacle | None = None
         self.start = next_serial()
 
@@ -40,6 +43,12 @@ class Trace(Call):
 
     def obstruct(self, action: str, advice: str) -> None:
         self.obstacle = self.obstacle or Obstacle(_users_line(), action, advice)
+
+    def applies(self, own: Op) -> None:
+        if own in self.own_ops:
+            self.own_ops[own].look_for_change()
+        else:
+            self.own_ops[own] = RuleReach(own)
 
     def demand(self, demand: Range) -> None:
         self.ranges.append(demand)

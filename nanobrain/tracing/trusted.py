@@ -35,6 +35,10 @@ ESCAPES = _words(
 )
 # The attributes of a Value, other than .data, that hold numbers which change.
 GRADIENTS = _words("grad local_grads zero_grad")
+# These let one piece of code treat a float and a Value differently.
+TYPE_TESTS = _words(
+    "isinstance issubclass type hasattr getattr callable isscalar isreal iterable result_type __class__"
+)
 
 
 def is_pure(module: str, name: str) -> bool:

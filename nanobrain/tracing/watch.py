@@ -1,11 +1,12 @@
 """Deciding whether one call's graph can stand in for every call."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..nn.module import Module
-from .obstacle import NotReplayable, Obstacle, Place
-from .reach import DRAWS, Reach
+from .obstacle import DRAWS, NotReplayable, Obstacle, Place
+from .own_ops import made_in_the_call, obstacles_in_rules
+from .reach import Reach
 from .trace import Trace, collector_paused
 
 
@@ -23,10 +24,12 @@ class Watch:
 
     @collector_paused()
     def _look(self) -> None:
-        self._reach = Reach(self._parts)
+        self._reach = Reach(self._parts, self._trusting)
         self.state = self._reach.state
-        obstacles = sorted(self._reach.obstacles, key=lambda obstacle: not obstacle.certain)
-        self.obstacle = next((obstacle for obstacle in obstacles if obstacle.certain or not self._trusting), None)
+        self.obstacle = self._first(sorted(self._reach.obstacles, key=lambda obstacle: not obstacle.certain))
+
+    def _first(self, obstacles: Iterable[Obstacle]) -> Obstacle | None:
+        return next((obstacle for obstacle in obstacles if obstacle.certain or not self._trusting), None)
 
     @property
     def has_user_code(self) -> bool:
@@ -35,7 +38,7 @@ class Watch:
     @property
     def modules(self) -> list[tuple[str, Module]]:
         """The Modules that it reaches, by the names that it has for them."""
-        return [(place.name, module) for module, place in self._reach.modules]
+        return [(place.name, module) for module, place in self._reach.objects if issubclass(type(module), Module)]
 
     def may_have_effects(self) -> bool:
         """For a function that branches on its argument, so that no one call speaks for the rest."""
@@ -53,7 +56,8 @@ class Watch:
             self._look()  # a first call may fill a cache, and that does no harm if it changes no result
             again = call()
             trace.obstacle = self.obstacle or again.obstacle or self._effect() or self._leftover(again)
-            trace.obstacle = trace.obstacle or (None if trace.is_like(again) else self._varies())
+            trace.obstacle = trace.obstacle or self._varies(trace, again)
+            trace.own_ops = again.own_ops
         elif not trace.obstacle:
             trace.obstacle = (self._effect() if self.has_user_code else None) or self._leftover(trace)
         return trace
@@ -63,7 +67,8 @@ class Watch:
         """Before compiling, call it on another row too. That shows most of what was taken on trust and is not so."""
         if call and not trace.obstacle and self.has_user_code:
             again = self.trace(call)
-            trace.obstacle = again.obstacle or (None if trace.is_like(again) else self._varies())
+            trace.obstacle = again.obstacle or self._varies(trace, again)
+        trace.obstacle = trace.obstacle or self._first(obstacles_in_rules(trace))
         if trace.obstacle:
             raise NotReplayable(str(trace.obstacle))
 
@@ -85,6 +90,10 @@ class Watch:
         action = f"uses a Value{named} that was computed before the call"
         return Obstacle(place, action, "compute it inside the call, from leaf Values")
 
-    def _varies(self) -> Obstacle:
+    def _varies(self, trace: Trace, again: Trace) -> Obstacle | None:
+        if trace.is_like(again):
+            return None
+        if obstacle := made_in_the_call(trace, again):
+            return obstacle
         place = next((obstacle.place for obstacle in self._reach.obstacles), Place(""))
         return Obstacle(place, "computes something else each time it runs", "pass whatever varies in with the data")
