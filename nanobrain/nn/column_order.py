@@ -7,19 +7,20 @@ from typing import Any
 from ..inspection import own_attributes
 
 Columns = tuple[str, ...]
-ATTRIBUTE = "_fitted_columns"  # on the model itself, so that pickles and copies have it too
+# The attributes for the columns of X and of y. They are on the model itself, so that pickles and copies have them too.
+INPUTS, TARGETS = ATTRIBUTES = ("_fitted_columns", "_fitted_targets")
 
 
-def fitted_columns(model: Any) -> Columns | None:
-    columns: Columns | None = _attributes(model).get(ATTRIBUTE)
+def fitted_columns(model: Any, which: str = INPUTS) -> Columns | None:
+    columns: Columns | None = _attributes(model).get(which)
     return columns
 
 
-def set_fitted_columns(model: Any, columns: Columns | None) -> None:
+def set_fitted_columns(model: Any, columns: Columns | None, which: str = INPUTS) -> None:
     if columns is None:
-        _attributes(model).pop(ATTRIBUTE, None)
+        _attributes(model).pop(which, None)
     else:
-        _attributes(model)[ATTRIBUTE] = columns
+        _attributes(model)[which] = columns
 
 
 def _attributes(model: Any) -> dict[str, Any]:
@@ -52,9 +53,14 @@ def reordered(model: Any, data: Any, name: str = "the row") -> Any:
     return in_order(fitted, data, name)
 
 
+def labels_of(data: Any) -> list[Any] | None:
+    """Those of a table's columns, or of a Series that is one row."""
+    return list(data.index) if is_series(data) else column_labels(data)
+
+
 def in_order(fitted: Columns, data: Any, name: str) -> Any:
     # For a model of one input, a Series is a column, and its labels are those of rows.
-    labels = list(data.index) if is_series(data) and len(fitted) > 1 else column_labels(data)
+    labels = labels_of(data) if len(fitted) > 1 else column_labels(data)
     if labels is None or (order := _order(fitted, tuple(map(str, labels)), name)) is None:
         return data
     if is_series(data):

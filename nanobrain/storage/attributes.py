@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ..core.value import Value
 from ..inspection import ABSENT, own_attributes
 from ..nn import holders
-from ..nn.column_order import ATTRIBUTE
+from ..nn.column_order import ATTRIBUTES
 from ..nn.layers import Neuron
 from ..nn.module import Module
 from ..nn.search import Member, Search
@@ -51,7 +51,7 @@ def describe_attributes(found: Search) -> tuple[dict[str, Any], list[str]]:
 def _candidates(found: Search) -> Iterator[Member]:
     for member in found.members:
         is_label = isinstance(member.owner, Neuron) and member.key in ("_z_label", "_a_label")
-        if not is_label and member.key != ATTRIBUTE and not activation_name(member.item):
+        if not is_label and member.key not in ATTRIBUTES and not activation_name(member.item):
             yield member
 
 
@@ -95,7 +95,7 @@ def _vacancy(path: str, members: dict[str, Member], found: Search) -> Member | N
     """The place for an attribute that was set after the model was made. A file must not hide a method."""
     parent, _, name = path.rpartition(".")
     owner = members[parent].item if parent in members else None
-    if not name.isidentifier() or name.startswith("__") or name == ATTRIBUTE or id(owner) not in found.entered:
+    if not name.isidentifier() or name.startswith("__") or name in ATTRIBUTES or id(owner) not in found.entered:
         return None
     default = getattr(type(owner), name, ABSENT)
     if type(default) is MemberDescriptorType:
@@ -113,7 +113,7 @@ def _is_same(old: Any, new: Any) -> bool:
 
 def _may_replace(member: Member, new: Any, found: Search) -> bool:
     owner, old = member.owner, member.item
-    if owner is None or member.key == ATTRIBUTE:
+    if owner is None or member.key in ATTRIBUTES:
         return False
     if member.path.endswith("]") and not isinstance(owner, list | dict | deque):
         return False

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, overload
 
 from ..core.graph import assign, number_of
 from ..files import PathLike, write_atomically
-from ..nn.column_order import Columns, fitted_columns, set_fitted_columns
+from ..nn.column_order import TARGETS, Columns, fitted_columns, set_fitted_columns
 from ..nn.module import Module
 from ..nn.optim import SGD, Adam
 from ..nn.places import name_of
@@ -16,7 +16,7 @@ from .architecture import STOCK, build, can_build, describe, require_same_activa
 from .attributes import describe_attributes, plan_changes
 from .document import VERSION, dumps, field, group, reading, require, spelled, ungroup
 from .matching import match, match_frozen, match_version_1
-from .optimizers import describe_optimizer
+from .optimizers import describe_optimizer, fits_version_1
 
 M = TypeVar("M", bound=Module)
 
@@ -34,6 +34,7 @@ def save(model: Module, path: PathLike, *, optimizer: SGD | Adam | None = None) 
     attributes, left_out = describe_attributes(found)
     extras = {
         "columns": list(fitted_columns(model) or ()),
+        "targets": list(fitted_columns(model, TARGETS) or ()),
         "frozen": group((place, spelled(number_of(p))) for place, p in found.frozen.with_places()),
         "attributes": attributes,
     }
@@ -47,6 +48,8 @@ def save(model: Module, path: PathLike, *, optimizer: SGD | Adam | None = None) 
     }
     if optimizer is not None:
         document["optimizer"] = describe_optimizer(optimizer, found.trained.places())
+        if not fits_version_1(optimizer):
+            document["version"] = VERSION
     write_atomically(path, (dumps(document) + "\n").encode())
 
     if type(model) in STOCK.values() and not can_build(architecture):
@@ -69,7 +72,7 @@ def load(path: PathLike, *, into: Module | None = None) -> Any:
         architecture, numbers = field(document, "model", dict), ungroup(document, "parameters")
         model = build(architecture, len(numbers)) if into is None else into
         found = Search(model, whole=True)
-        columns = _columns(document)
+        columns, targets = _columns(document, "columns"), _columns(document, "targets")
         attributes = field(document, "attributes", dict) if "attributes" in document else {}
         changes, differences = plan_changes(model, found, attributes)
         if document["version"] == 1:
@@ -92,14 +95,15 @@ def load(path: PathLike, *, into: Module | None = None) -> Any:
     for change in changes:
         change.make()
     set_fitted_columns(model, columns)
+    set_fitted_columns(model, targets, TARGETS)
     return model
 
 
-def _columns(document: dict[str, Any]) -> Columns | None:
-    if "columns" not in document:
+def _columns(document: dict[str, Any], key: str) -> Columns | None:
+    if key not in document:
         return None
-    columns = field(document, "columns", list)
-    require(bool(columns) and all(isinstance(name, str) for name in columns), "its 'columns' are not a list of names")
+    columns = field(document, key, list)
+    require(bool(columns) and all(isinstance(name, str) for name in columns), f"its {key!r} are not a list of names")
     return tuple(columns)
 
 

@@ -39,6 +39,11 @@ def describe_optimizer(optimizer: Any, found: dict[int, Place]) -> dict[str, Any
     }
 
 
+def fits_version_1(optimizer: SGD | Adam) -> bool:
+    """A reader of version 1 knows no AdamW and no schedule, and would drop `clip` without a word."""
+    return type(optimizer) is not AdamW and optimizer.clip is None and not callable(optimizer.lr)
+
+
 def load_optimizer(path: PathLike, model: Module, *, lr: Rate | None = None) -> SGD | Adam:
     """The optimiser that was saved with a model, attached to that model as `load` returned it.
 

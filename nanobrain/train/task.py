@@ -9,7 +9,7 @@ from ..core.graph import by_age
 from ..core.ieee import is_real
 from ..core.ops import PARAMETER
 from ..core.value import Value, as_value, topological_order
-from .columns import in_fitted_order, in_order_of
+from .columns import in_fitted_order, in_order_of, targets_in_fitted_order
 from .data import Table, as_pair, as_table
 from .samples import Samples
 
@@ -27,7 +27,7 @@ class Task:
     ) -> None:
         self.model, self.loss = model, loss
         self.parts = {"model": model} if y is None else {"model": model, "loss": loss}
-        X = in_fitted_order(model, X)
+        X, y = in_fitted_order(model, X), targets_in_fitted_order(model, y)
         self.training = Samples(self._loss_of, *_tables(X, y, "", dtype), dice, is_training=True)
         self.validation = None
         if validation is not None:

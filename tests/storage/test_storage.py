@@ -323,3 +323,9 @@ def test_a_long_key_over_a_long_list_is_refused_in_little_memory(path, section):
     finally:
         tracemalloc.stop()
     assert len(str(error.value)) < 1000
+
+
+@pytest.mark.parametrize("make", [nb.AdamW, lambda ps: nb.SGD(ps, 0.1, clip=1), lambda ps: nb.Adam(ps, lambda t: 0.1)])
+def test_an_optimiser_that_version_1_cannot_describe_makes_a_version_2_file(path, make):
+    nb.save(model := nb.Neuron(2), path, optimizer=make(model.parameters()))
+    assert json.loads(path.read_text())["version"] == 2

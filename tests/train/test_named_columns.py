@@ -43,3 +43,28 @@ def test_a_refused_fit_leaves_no_names(engine):
     with pytest.raises(ValueError, match="epochs"):
         nb.fit(model := nb.Neuron(2, "linear"), X, Y, epochs=0, engine=engine)
     assert np.array_equal(nb.predict(model, SWAPPED), nb.predict(model, SWAPPED.to_numpy()))
+
+
+def test_a_function_around_a_fitted_model_refuses_another_order(engine):
+    nb.fit(model := nb.Neuron(2, "linear"), X, Y, epochs=2, engine=engine)
+    for f in (lambda x: model(x), lambda x: model(np.array(x) * 1)):
+        assert nb.predict(f, X, engine=engine) == pytest.approx(nb.predict(model, X))
+        for call in (nb.predict, lambda f, X: nb.compile(f)(X), lambda f, X: nb.fit(f, X, Y, epochs=1)):
+            with pytest.raises(ValueError, match=r"`model` was fitted.*\[\['a', 'b'\]\]"):
+                call(f, SWAPPED)
+
+
+def test_a_second_fit_takes_its_targets_by_name(engine, tmp_path):
+    targets = pd.DataFrame({"u": Y, "v": [5, 6, 7]})
+
+    def run(later):
+        nb.fit(model := nb.Layer(2, 2, "linear", seed=0), X, targets, epochs=2, engine=engine)
+        nb.fit(model, X, later, epochs=2, engine=engine)
+        nb.save(model, tmp_path / "model.json")
+        model = nb.load(tmp_path / "model.json")
+        history = nb.fit(model, X, later, epochs=2, validation=(X, later), engine=engine)
+        return history.val_loss, weights(model)
+
+    assert run(targets[["v", "u"]]) == run(targets) == run(targets.set_axis(["p", "q"], axis=1))
+    with pytest.raises(ValueError, match="y lacks 'u'"):
+        run(targets.set_axis(["v", "w"], axis=1))
