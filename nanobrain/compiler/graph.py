@@ -125,7 +125,7 @@ class Graph:
         serials = tuple([v.serial for v in values])
         vector = self._vectors.get(serials)
         if vector is None:
-            if max(serials) < self._start:
+            if max(serials) < self._start and self.varying.isdisjoint(serials):  # the inputs are older too
                 self.leaves.update(zip(serials, values, strict=True))
                 vector = serials
             else:

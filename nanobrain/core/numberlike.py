@@ -152,7 +152,7 @@ class NumberLike:
             a, b = self.inputs
             if _asks_for_identity(a, b):
                 return (a is b) == (self.op is ops.same)
-        obstruct("branches on a Value", "use nb.maximum, or nb.where(v > 0, a, b) on each single Value")
+        obstruct("branches on a Value", "use nb.maximum, nb.clip, or nb.where(v > 0, a, b) on each single Value")
         return self._data != 0
 
     def __hash__(self) -> int:

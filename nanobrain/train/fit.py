@@ -12,7 +12,7 @@ from ..core.value import Value
 from ..nn.losses import mse
 from ..nn.optim import is_stock_optimizer
 from .choice import check_engine, precision_of
-from .columns import remember_columns
+from .columns import remember_columns, remember_targets
 from .history import History
 from .plan import Plan
 from .progress import Progress
@@ -54,6 +54,7 @@ def fit(
     plan = _plan(task.training.n_rows, batch_size, epochs, shuffle, seed, optimizer)
     training, bar = Training(task, optimizer, plan, engine), Progress(progress, plan.epochs)
     remember_columns(model, X)
+    remember_targets(model, y)
     at_a_time = plan.epochs if on_epoch is None and validation is None else 1
     try:
         with training.undoing_on_bad_data():

@@ -9,6 +9,7 @@ import numpy as np
 from ..arguments import Array
 from ..core import bulk, ops
 from ..nn.optim import SGD, Optimizer, is_stock_optimizer
+from ..tracing.watch import Watch
 from .compiled import MOST_PLACES, CompiledLoss
 from .engine import Outcome, uninterrupted
 
@@ -72,7 +73,12 @@ class Native:
                 last -= 1
             else:
                 self._before_last()
-        shared = self._shared(first, last)
+        try:
+            shared = self._shared(first, last)
+        except Exception:  # the schedule fails at one of these steps. Take those before it, as the eager engine does.
+            if last - first == 1:
+                raise
+            return self.advance((first + last) // 2)
         if self._is_plain and trainer.can_descend_directly:
             if (losses := self._descend_directly(first, last, shared[:, 0])) is not None:
                 return self._keep(losses, finite=True)
@@ -103,7 +109,7 @@ class Native:
                 self._published = step
 
     def absorb(self) -> bool:
-        if not is_stock_optimizer(self._optimizer):
+        if not (is_stock_optimizer(self._optimizer) and has_pure_schedule(self._optimizer)):
             return False
         self._optimizer.check()
         if fits := self._form() == self._built_for and self._optimizer.params == self._loss.leaves:
@@ -166,3 +172,10 @@ class Native:
     def _restore(self) -> None:
         self._trainer.table.numbers[: self._trainer.table.n_trained] = self._checkpoint.weights
         self._trainer.columns[:] = self._checkpoint.columns
+
+
+def has_pure_schedule(optimizer: Any) -> bool:
+    """Machine code needs the rates of many steps in advance. A schedule with effects is called step by step."""
+    if not callable(optimizer.lr):
+        return True
+    return not Watch({"lr": optimizer.lr}, trusting=False).may_have_effects()

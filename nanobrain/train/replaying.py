@@ -10,7 +10,7 @@ from ..tracing.watch import Watch
 from .choice import Interruption
 from .compiled import CompiledLoss
 from .engine import Engine
-from .native import Native
+from .native import Native, has_pure_schedule
 from .plan import Plan
 from .replays import Part, Replays
 from .samples import Samples
@@ -22,7 +22,9 @@ class Replaying:
     def __init__(self, task: Task, optimizer: Any, plan: Plan, watch: Watch, row: int, trace: Trace) -> None:
         self.watch, self._task, self._optimizer, self._plan = watch, task, optimizer, plan
         self._row, self._trace = row, trace
-        self._is_native = is_stock_optimizer(optimizer) and _has_pure_schedule(optimizer)
+        self._is_native = is_stock_optimizer(optimizer) and has_pure_schedule(optimizer)
+        if task.training.is_ragged and getattr(optimizer, "params", None) is task.leaves:
+            self._is_native = False  # a row of a new length may bring the default optimiser a new parameter
         self._loss = CompiledLoss(task.training, plan, optimizer.params if self._is_native else task.leaves, row, trace)
         self._everything: CompiledLoss | None = None  # differentiates by the untrained parameters too
         self._replays: dict[Samples, Replays] = {}
@@ -87,10 +89,3 @@ class Replaying:
         if not self._everything.knows(self._engine.step):
             self._everything.learn(self.watch, self._engine.step)
         return self._everything
-
-
-def _has_pure_schedule(optimizer: Any) -> bool:
-    """Machine code needs the rates of many steps in advance. A schedule with effects is called step by step."""
-    if not callable(optimizer.lr):
-        return True
-    return not Watch({"lr": optimizer.lr}, trusting=False).may_have_effects()
