@@ -10,7 +10,7 @@ from ..tracing.watch import Watch
 from .choice import Interruption
 from .compiled import CompiledLoss
 from .engine import Engine
-from .native import Native
+from .native import Native, has_pure_schedule
 from .plan import Plan
 from .replays import Part, Replays
 from .samples import Samples
@@ -22,7 +22,7 @@ class Replaying:
     def __init__(self, task: Task, optimizer: Any, plan: Plan, watch: Watch, row: int, trace: Trace) -> None:
         self.watch, self._task, self._optimizer, self._plan = watch, task, optimizer, plan
         self._row, self._trace = row, trace
-        self._is_native = is_stock_optimizer(optimizer) and _has_pure_schedule(optimizer)
+        self._is_native = is_stock_optimizer(optimizer) and has_pure_schedule(optimizer)
         if self._is_native and optimizer.params is task.leaves and task.training.is_ragged:
             self._is_native = False  # a new length may bring new parameters, and machine code trains a fixed set
         leaves = optimizer.params if self._is_native else task.leaves
@@ -90,10 +90,3 @@ class Replaying:
         if not self._everything.knows(self._engine.step):
             self._everything.learn(self.watch, self._engine.step)
         return self._everything
-
-
-def _has_pure_schedule(optimizer: Any) -> bool:
-    """Machine code needs the rates of many steps in advance. A schedule with effects is called step by step."""
-    if not callable(optimizer.lr):
-        return True
-    return not Watch({"lr": optimizer.lr}, trusting=False).may_have_effects()

@@ -165,7 +165,7 @@ class Training:
                 self._replaying = None
                 return self._give_up(error, Interruption(0, trace, error))
             trained = [p for p in getattr(self.optimizer, "params", ()) if isinstance(p, Value)]
-            if not self.task.leaves or (trained and not samples.is_ragged and not trace.uses_any(trained)):
+            if not self.task.leaves or (trained and not self._learned and not samples.is_ragged and not trace.uses_any(trained)):
                 raise ValueError(_UNRELATED if self.task.leaves else _NO_PARAMETERS)
             self.history.engine, self._learned = self.engine.name, True
         return None

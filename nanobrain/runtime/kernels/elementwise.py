@@ -43,7 +43,7 @@ def write_update(library: Library, formula: Formula, taken: tuple[int, ...], n_s
                 for share in () if is_alone else loop(1, shares):
                     g.now += (gradient + (share * plane + i)).load(vector)
                 with when(clear.differs(0)):
-                    for share in (0,) if is_alone else loop(0, shares):
+                    for share in loop(0, 1 if is_alone else shares):
                         (gradient + (share * plane + i)).store(library.zeros())
                 known = [*shared, g.now * factor, *((column + i).load(vector) for column in columns)]
                 weight, *moments = formula.replay([known[j] for j in taken], vecmath.apply, library.zeros().like)

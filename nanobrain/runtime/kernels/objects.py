@@ -23,14 +23,14 @@ def write_objects(library: Library) -> None:
                     continue
                 if name == "fill":  # here `numbers` is one object
                     call("nanobrain_Py_IncRef", ir.VoidType(), [numbers.value])
-                    _replace(slot, numbers, i)
+                    _put(slot, numbers, i)
                 else:
                     number = numbers.pointer(DOUBLE)[i] + held if name == "add" else numbers.pointer(DOUBLE)[i]
-                    _replace(slot, Int(call("nanobrain_PyFloat_FromDouble", I64, [number.scalar()])), i)
+                    _put(slot, Int(call("nanobrain_PyFloat_FromDouble", I64, [number.scalar()])), i)
             give(n)
 
 
-def _replace(slot: Pointer, new: Int, done: Int) -> None:
+def _put(slot: Pointer, new: Int, done: Int) -> None:
     with when(new.equals(0), likely=False):  # there is no memory, and Python will say so
         give(done)
     old, slot[0] = slot[0], new
