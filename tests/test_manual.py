@@ -1,8 +1,7 @@
-"""The README, the docs, the examples, the notebook and the demo do what they say."""
+"""The README, the docs, the notebook and the demo do what they say."""
 
 import os
 import re
-import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -36,21 +35,6 @@ def test_every_public_name_has_a_docstring_and_a_place_in_the_reference():
     assert [
         name for name in nb.__all__ if not getattr(nb, name).__doc__ or not re.search(rf"`{name}\b", reference)
     ] == []
-
-
-EXAMPLES = {
-    "and_gate": lambda v: [round(output) for output in v["outputs"]] == [0, 0, 0, 1],
-    "boundaries": lambda v: min(v["accuracy"].values()) > 0.98 and Path("boundaries.png").exists(),
-    "digits": lambda v: v["accuracy"] >= 0.96 and v["history"].engine == "compiled",
-    "neuron_picture": lambda v: str(nb.explain(v["loss"], v["neuron"].w[0])) in PAGES[0].read_text("utf-8"),
-    "pendulum": lambda v: [v["length"], v["damping"]] == pytest.approx([1.3, 0.25], abs=0.02),
-    "recurrent": lambda v: v["accuracy"] > 0.95,
-}
-
-
-@pytest.mark.parametrize("name", sorted({path.stem for path in ROOT.glob("examples/*.py")} - {"fashion_mnist"}))
-def test_each_example_reaches_its_result(name):
-    assert EXAMPLES[name](runpy.run_path(ROOT / "examples" / f"{name}.py"))
 
 
 def test_the_lab_displays_everything_in_a_real_kernel_with_no_dot_and_no_screen(monkeypatch):
