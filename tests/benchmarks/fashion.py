@@ -1,19 +1,16 @@
 """Fifteen epochs of 784-128-10 on Fashion-MNIST in float32, with Adam and batches of 128."""
 
-import runpy
-from pathlib import Path
-
 import numpy as np
 import peers
-from timing import header, race, row
+from timing import example, header, race, row
 
 import nanobrain as nb
 
-read = runpy.run_path(Path(__file__).parents[2] / "examples" / "fashion_mnist.py")["read"]
+read = example("fashion_mnist").read
 job, (X, y) = peers.Job((784, 128, 10), "relu", "adam", 128, *read("train")), read("t10k")
 model = nb.MLP(784, [128, 10], seed=0)
 calls = {
-    "nanobrain": peers.nanobrain(job, 15, lambda job: model),
+    "nanobrain": peers.nanobrain(job, 15, model),
     "PyTorch": peers.torch(job, 15),
     "scikit-learn": peers.sklearn(job, 15),
 }

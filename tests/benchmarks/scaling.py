@@ -1,12 +1,11 @@
 """Hand-written models beside the built-in MLP, set-up times, and time and memory at ten times the size."""
 
 import tempfile
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import peers
-from timing import header, race, row, seconds
+from timing import header, peak_megabytes, race, row, seconds
 
 import nanobrain as nb
 
@@ -42,18 +41,10 @@ def chain(n):
     return lambda: nb.compile(f).value_and_grad([1.0])
 
 
-def peak_megabytes(call):
-    tracemalloc.start()
-    call()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
-
-
 header("64-32-32-10 written with", "Seconds for 30,000 steps", "Over the built-in MLP")
 job = peers.make_job((64, 32, 32, 10), "relu", "adam", 32, 1600, "float64")
 calls = {"nb.MLP": peers.nanobrain(job, 600)}
-calls |= {s: peers.nanobrain(job, 600, lambda job, s=s: ByHand(job, s)) for s in ("sum", "@", "@ with a skip")}
+calls |= {s: peers.nanobrain(job, 600, ByHand(job, s)) for s in ("sum", "@", "@ with a skip")}
 for style, t in (best := race(calls)).items():
     row(style, t, t / best["nb.MLP"])
 

@@ -1,6 +1,19 @@
 """Side-by-side timing for the benchmarks, which print Markdown tables."""
 
+import sys
 import time
+import tracemalloc
+from importlib import import_module
+from pathlib import Path
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+
+
+def example(name):
+    """The module of an example, so that a benchmark times the very code that a student reads."""
+    if str(EXAMPLES) not in sys.path:
+        sys.path.append(str(EXAMPLES))
+    return import_module(name)
 
 
 def seconds(call):
@@ -21,6 +34,14 @@ def race(calls, rounds=5, pause=0.0):
             time.sleep(pause)
             best[name] = min(best[name], seconds(call))
     return best
+
+
+def peak_megabytes(call):
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
 
 
 def cell(x):
