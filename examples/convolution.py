@@ -14,7 +14,7 @@ from fashion_mnist import DEBIAN, read
 
 import nanobrain as nb
 
-EPOCHS, BATCH, RATE = 3, 64, 0.004
+EPOCHS, BATCH, RATE = 4, 64, 0.004
 
 
 def convolve(kernel, image):

@@ -26,17 +26,15 @@ def generator_loss(real):
     return -nb.log(nb.sigmoid(critic(fake())))
 
 
-def rate(step):
-    return 0.005 * (1 - step / STEPS)
+def adam(player, rate):
+    return nb.Adam(player.parameters(), lr=lambda step: rate * (1 - step / STEPS), betas=(0.5, 0.999))
 
 
 if __name__ == "__main__":
     random.seed(0)
     rng = np.random.default_rng(0)
-    players = [
-        (nb.compile(critic_loss), nb.Adam(critic.parameters(), rate, betas=(0.5, 0.999))),
-        (nb.compile(generator_loss), nb.Adam(generator.parameters(), rate, betas=(0.5, 0.999))),
-    ]
+    # The critic learns faster, or the generator would outrun it and shrink the cloud.
+    players = [(nb.compile(critic_loss), adam(critic, 0.02)), (nb.compile(generator_loss), adam(generator, 0.002))]
     for _ in range(STEPS):
         real = rng.normal(MEAN, SPREAD, (BATCH, 2))
         for loss, optimizer in players:

@@ -60,14 +60,18 @@ def report(isa):
     import torch
     from threadpoolctl import threadpool_info
 
+    from nanobrain.runtime.target import processor
+
+    ours = processor()
     blas = next(pool.get("architecture") for pool in threadpool_info() if pool["user_api"] == "blas")
     xla = {True: "AVX-512", False: "no AVX-512", None: "not checked: no objdump"}[xla_uses_avx512()]
     aten = torch.backends.cpu.get_cpu_capability()
-    if isa == "avx2" and (blas != "Haswell" or xla == "AVX-512" or aten != "AVX2"):
-        sys.exit(f"Not held to AVX2: OpenBLAS has {blas}, XLA {xla} and PyTorch {aten}. Try --isa native")
+    if isa == "avx2" and (ours.vector_bytes != 32 or blas != "Haswell" or xla == "AVX-512" or aten != "AVX2"):
+        sys.exit(f"Not held to AVX2: nanobrain has {ours.name}, OpenBLAS {blas}, XLA {xla} and PyTorch {aten}")
 
     numpy_rate, jax_rate = gigaflops("float32"), gigaflops("float32", jax.device_put, jax.block_until_ready)
     header(f"--isa {isa}", "Instructions", "One large float32 product, GFLOP/s")
+    row("nanobrain", f"{ours.name}, {8 * ours.vector_bytes}-bit vectors", None)
     row("NumPy's BLAS", blas, numpy_rate)
     row("JAX", xla, jax_rate)
     row("PyTorch", aten, gigaflops("float32", torch.from_numpy))
