@@ -8,8 +8,9 @@ from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
+from ..tracing.formula import Formula
 from .addresses import array_of
-from .formula import Formula, Writer
+from .primitives import Writer
 from .program import Program
 from .steps import Map, Operand, Step
 

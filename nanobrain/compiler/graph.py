@@ -12,7 +12,7 @@ from ..core.op import Op
 from ..core.value import Value, as_value
 from ..nn.losses import cross_entropy_op
 from ..tracing.trace import Trace
-from .formula import floor
+from .primitives import floor
 
 Vector = tuple[int, ...]
 Node = tuple[Any, tuple[Any, ...]]  # an op and its arguments. A dot's are two Vectors; a pick's, a node and a Vector.

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from ..core import ops
 from ..core.op import Op
-from .formula import Formula, Writer
+from ..tracing.formula import Formula
+from .primitives import Writer
 from .steps import Map, Operand
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from ..tracing.formula import Formula, written
 from .addresses import Grid, array_of
-from .formula import Formula, written
 
 if TYPE_CHECKING:
     from .derivatives import Backward, Forward

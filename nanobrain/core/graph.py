@@ -3,8 +3,10 @@
 A watcher is told when a program reads `.data`. The functions here read numbers without telling it.
 """
 
+import gc
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from operator import attrgetter
 from typing import Any
 
@@ -78,3 +80,15 @@ def reverse_sweep(
         for v, local in local_grads(node) if node.inputs else ():
             arriving[v.serial].append((grads[node.serial], local))
     return grads
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Graphs have no cycles, and searching them for some takes half the time of a large trace."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

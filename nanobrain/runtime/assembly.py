@@ -12,7 +12,7 @@ from ..compiler.addresses import CONSTANTS, FROZEN, GRADIENT, ROW_BITS, TRAINED,
 from ..compiler.fusion import fuse
 from ..compiler.program import Program
 from ..compiler.steps import Draw, Map, Runs
-from ..tracing.trace import collector_paused
+from ..core.graph import collector_paused
 from . import cache
 from .layout import Space
 from .target import vector_length

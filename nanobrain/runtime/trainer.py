@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arguments import Array
-from ..compiler.formula import formula_of
+from ..compiler.primitives import formula_of
 from ..compiler.program import Program
 from . import cache
 from .assembly import Code

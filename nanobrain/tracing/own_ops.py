@@ -6,11 +6,11 @@ from contextlib import suppress
 from types import FunctionType
 from typing import TypeVar
 
-from ..compiler.formula import Formula, as_written
 from ..core import ops
 from ..core.graph import forward_args, number_of
 from ..core.op import Op, Rule
 from ..core.value import Value
+from .formula import Formula, as_written
 from .obstacle import NotReplayable, Obstacle, Place, definition_of
 from .reach import RuleReach
 from .trace import Trace

@@ -1,9 +1,7 @@
 """One watched call of a program, and the graph that it leaves."""
 
-import gc
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import chain
 from types import FrameType
@@ -104,18 +102,6 @@ class Trace(Call):
         if not self.nodes or self.nodes[0].serial > self.start:
             return []
         return [node for node in reversed(self.nodes) if node.serial < self.start]
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Graphs have no cycles, and searching them for some takes half the time of a large trace."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def in_library(frame: FrameType) -> bool:

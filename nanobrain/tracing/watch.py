@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from ..core.graph import collector_paused
 from ..nn.module import Module
 from .obstacle import DRAWS, NotReplayable, Obstacle, Place
 from .own_ops import made_in_the_call, obstacles_in_rules
 from .reach import Reach
-from .trace import Trace, collector_paused
+from .trace import Trace
 
 
 class Watch:

@@ -8,12 +8,13 @@ from ..compiler.graph import Graph
 from ..compiler.lowering import lower
 from ..compiler.weights import Weights
 from ..core import bulk
+from ..core.graph import collector_paused
 from ..core.ops import PARAMETER
 from ..core.value import Value
 from ..runtime.target import vector_length
 from ..runtime.trainer import Batches, Trainer, shuffled
 from ..tracing.obstacle import NotReplayable
-from ..tracing.trace import Trace, collector_paused
+from ..tracing.trace import Trace
 from ..tracing.watch import Watch
 from .choice import MOST_NODES, TOO_MANY_LENGTHS, Interruption
 from .plan import Plan

@@ -16,14 +16,14 @@ from ..compiler.weights import Weights
 from ..core import bulk
 from ..core.arrays import value_array
 from ..core.calls import Dice, Occasion
-from ..core.graph import by_age
+from ..core.graph import by_age, collector_paused
 from ..nn.layers import as_row
 from ..runtime.evaluator import Evaluator, Rows
 from ..runtime.machine import Table
 from ..runtime.target import vector_length
 from ..runtime.trainer import Trainer
 from ..tracing.obstacle import NotReplayable
-from ..tracing.trace import Trace, collector_paused
+from ..tracing.trace import Trace
 from ..tracing.watch import Watch
 from .choice import precision_of
 from .columns import in_fitted_order

@@ -9,11 +9,12 @@ from ..compiler import goals
 from ..compiler.graph import Graph
 from ..compiler.lowering import lower
 from ..compiler.weights import Weights
+from ..core.graph import collector_paused
 from ..runtime.evaluator import Evaluator
 from ..runtime.machine import Table
 from ..runtime.target import vector_length
 from ..tracing.obstacle import NotReplayable
-from ..tracing.trace import Trace, collector_paused
+from ..tracing.trace import Trace
 from ..tracing.watch import Watch
 from .choice import MOST_NODES, TOO_MANY_LENGTHS, Interruption
 from .samples import Samples

@@ -10,14 +10,13 @@ import numpy as np
 
 from ..arguments import Array
 from ..core import bulk
-from ..core.graph import number_of
+from ..core.graph import collector_paused, number_of
 from ..core.numberlike import NO_GRAD
 from ..core.value import Value
 from ..nn.module import Module
 from ..nn.optim import SGD, is_stock_optimizer
 from ..nn.search import weight_serials
 from ..tracing.obstacle import NotReplayable, Obstacle, Place
-from ..tracing.trace import collector_paused
 from ..tracing.watch import Watch
 from .choice import Interruption, eager_seconds, fall_back, wants_compiling
 from .divergence import DivergenceError, diagnose
@@ -165,7 +164,9 @@ class Training:
                 self._replaying = None
                 return self._give_up(error, Interruption(0, trace, error))
             trained = [p for p in getattr(self.optimizer, "params", ()) if isinstance(p, Value)]
-            if not self.task.leaves or (trained and not self._learned and not samples.is_ragged and not trace.uses_any(trained)):
+            if not self.task.leaves or (
+                trained and not self._learned and not samples.is_ragged and not trace.uses_any(trained)
+            ):
                 raise ValueError(_UNRELATED if self.task.leaves else _NO_PARAMETERS)
             self.history.engine, self._learned = self.engine.name, True
         return None

@@ -9,8 +9,8 @@ import pytest
 from programs import ALL_OPS, EDGES, arity
 
 import nanobrain as nb
-from nanobrain.compiler.formula import as_written
 from nanobrain.core import ops
+from nanobrain.tracing.formula import as_written
 
 mpmath.mp.dps = 40
 # Primitives come from mpmath. Any other op is its own value rule on top of these, so it needs no entry.

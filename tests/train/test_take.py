@@ -68,7 +68,7 @@ def test_machine_code_keeps_a_bad_index_inside_the_table(dtype):
     before, table, after = leaves(0, 3, 5)
     (f := nb.compile(lambda x: nb.take(table, x[0])))([0])
     program = goals.training(lower(Graph(f._forms[1].trace), Weights([*before, *table, *after], 16)))
-    trainer = Trainer(program, np.dtype(dtype), len(BAD), 1, is_ragged=False)
+    trainer = Trainer(program, np.dtype(dtype), len(BAD), 1, is_ragged=False, is_stepwise=True)
     trainer.table.read()
     assert math.isnan(trainer.differentiate_rows(np.array(BAD, dtype)[:, None], 1.0, int))
     assert trainer.gradient().reshape(3, 5).sum(axis=1).tolist() == [0, len(BAD), 0]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...compiler.formula import Formula
+from ...tracing.formula import Formula
 from ..layout import Frame, Job
 from . import vecmath
 from .code import DOUBLE, Library, Variable, Vec, either, give, loop, when

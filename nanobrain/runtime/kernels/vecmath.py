@@ -10,7 +10,7 @@ from fractions import Fraction
 from functools import partial
 from typing import Any
 
-from ...compiler.formula import floor
+from ...compiler.primitives import floor
 from ...core import ops
 from ...core.op import Op
 from .code import DOUBLE, I32, Variable, Vec, builder, call, when
