@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ..core.graph import ancestors
+from ..core.printing import legible
 from ..core.value import Value
 
 MOST_ROWS = 24
@@ -43,7 +44,7 @@ class Report:
         worst = sorted(self.entries, key=lambda entry: (entry.ok, not entry.note, -_badness(entry.error)))
         shown = self.entries if len(worst) <= MOST_ROWS else worst[:MOST_ROWS]
         rows = [("", *self.headings, "error")]
-        rows += [(e.name, *(f"{x + 0.0:.9g}" for x in e.numbers), f"{e.error:.2g}") for e in shown]
+        rows += [(legible(e.name), *(f"{x + 0.0:.9g}" for x in e.numbers), f"{e.error:.2g}") for e in shown]
         verdicts = ["", *(("ok" if e.ok else "WRONG") + (e.note and f": {e.note}") for e in shown)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = [
@@ -54,7 +55,7 @@ class Report:
             lines.append(f"... and {len(worst) - len(shown):,} more, none worse than these")
         wrong = sum(not entry.ok for entry in worst)
         summary = f"{wrong:,} of {len(worst):,} disagree" if wrong else "All agree"
-        return "\n".join([*lines, f"{summary}; the largest error is {self.max_error:.2g}."])
+        return legible("\n".join([*lines, f"{summary}; the largest error is {self.max_error:.2g}."]))
 
 
 def _badness(error: float) -> float:

@@ -11,6 +11,7 @@ from . import ops, value
 from .calls import CALL, is_watched, obstruct
 from .ieee import is_real, real
 from .op import Op
+from .printing import legible
 
 NO_GRAD = float("0")  # a zero with an identity of its own, so that a picture can tell "none yet" from 0
 _ARITHMETIC = {"add": ops.add, "subtract": ops.sub, "multiply": ops.mul, "divide": ops.div}
@@ -189,7 +190,7 @@ class NumberLike:
         return format(self.data, spec) if spec else repr(self)
 
     def __repr__(self) -> str:
-        label = f", label={self.label!r}" if self.label else ""
+        label = f", label={legible(repr(self.label))}" if self.label else ""
         return f"Value(data={self.data!r}, grad={self.grad!r}{label})"
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..core import ops, wide
 from ..core.graph import by_age
+from ..core.printing import legible
 from ..core.value import Value
 from ..nn.losses import cross_entropy_op
 from . import notation
@@ -70,9 +71,9 @@ def _as_text(lines: list[Line]) -> str:
     out, indent = [], ""
     for left, right in lines:
         if left is not None:
-            indent = " " * len(left.text.rpartition("\n")[2])
+            indent = " " * len(legible(left.text).rpartition("\n")[2])
         out.append((indent if left is None else left.text) + (f" = {right.text}" if right else ""))
-    return "\n".join(out)
+    return legible("\n".join(out))
 
 
 def _as_latex(lines: list[Line]) -> str:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..core import ops, wide
 from ..core.graph import forward_args
+from ..core.printing import legible
 from ..core.value import Value
 from .record import Record, number
 
@@ -17,7 +18,7 @@ class Fault(NamedTuple):
     message: str
 
     def __repr__(self) -> str:
-        return self.message
+        return legible(self.message)
 
 
 def find_nan(y: Value) -> Fault | None:

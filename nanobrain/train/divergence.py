@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..core.printing import legible
 from ..explanation.nonfinite import first_fault
 from ..explanation.record import Record
 from .history import History
@@ -14,6 +15,9 @@ class DivergenceError(ArithmeticError):
     """Training reached inf or nan. The model keeps its last finite weights, and `.history` the epochs so far."""
 
     history: History
+
+    def __str__(self) -> str:
+        return legible(super().__str__())
 
 
 def diagnose(samples: Samples, rows: list[int], step: int, history: History) -> DivergenceError:

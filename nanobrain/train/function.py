@@ -17,6 +17,7 @@ from ..core import bulk
 from ..core.arrays import value_array
 from ..core.calls import Dice, Occasion
 from ..core.graph import by_age, collector_paused
+from ..core.printing import legible
 from ..nn.layers import as_row
 from ..runtime.evaluator import Evaluator, Rows
 from ..runtime.machine import Table
@@ -108,7 +109,7 @@ class Compiled:
         title = f"compiled {getattr(self._f, '__name__', type(self._f).__name__)}"
         if not self._forms or self._watch is None:
             return f"{title}: call it once, so that it knows the length of x, to see its program"
-        return f"{title}\n{listing([*self._forms.values()][-1].trace, self._watch.modules)}"
+        return legible(f"{title}\n{listing([*self._forms.values()][-1].trace, self._watch.modules)}")
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process compiles it afresh."""
