@@ -1,9 +1,7 @@
 """Machine code, built on first use and kept on disk. Loading it takes a small part of the time that building does."""
 
-import ctypes
 import hashlib
 import os
-import sys
 import threading
 from contextlib import suppress
 from functools import cache
@@ -11,12 +9,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import llvmlite
-import llvmlite.binding as llvm
 from platformdirs import user_cache_path
 
 from ..files import write_atomically
-from .target import processor
+from . import symbols
+from .target import load_llvm, processor
 
 # Which file of kernels/ writes each library. They are imported only to build one.
 _WRITERS = {
@@ -27,8 +24,6 @@ _WRITERS = {
     "driver": "driver",
     "objects": "objects",
 }
-_FROM_C = ("pow", "sin", "cos", "asin", "acos", "atan")
-_FROM_PYTHON = ("PyList_GetItem", "PyFloat_FromDouble", "Py_IncRef", "Py_DecRef")
 _lock = threading.RLock()
 
 
@@ -36,7 +31,10 @@ _lock = threading.RLock()
 def function(itemsize: int, library: tuple[Any, ...], name: str) -> int:
     """The address of a function. A library is given by its kind and by the arguments of its `write_` function."""
     with _lock:
-        return int(_engine().get_function_address(_load(itemsize, library) + name))
+        address = int(_engine().get_function_address(_load(itemsize, library) + name))
+    if not address:
+        raise RuntimeError(f"the machine code for {library[0]} has no function {name}")
+    return address
 
 
 @cache
@@ -51,7 +49,8 @@ def _load(itemsize: int, library: tuple[Any, ...]) -> str:
         with suppress(OSError):  # with nowhere to write, each process builds its own
             path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(path, hashlib.sha256(code).digest() + code)
-    _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
+    symbols.provide_for(code)
+    _engine().add_object_file(load_llvm().ObjectFileRef.from_data(code))
     _engine().finalize_object()
     return prefix
 
@@ -67,10 +66,11 @@ def _read(path: Path) -> bytes | None:
 def _build(prefix: str, itemsize: int, kind: str, *arguments: Any) -> bytes:
     library = import_module(".kernels.code", __package__).Library(prefix, itemsize)
     getattr(import_module(f".kernels.{_WRITERS[kind]}", __package__), f"write_{kind}")(library, *arguments)
-    target = _target()
+    llvm, target = load_llvm(), _target()
     module = llvm.parse_assembly(str(library.module), llvm.create_context())
     module.triple, module.data_layout = target.triple, str(target.target_data)
     module.verify()
+    symbols.check_declarations(module)
     options = llvm.create_pipeline_tuning_options(speed_level=1)
     options.loop_unrolling = options.loop_vectorization = options.slp_vectorization = False  # unrolling spills a tile
     passes = llvm.create_pass_builder(target, options)
@@ -79,19 +79,15 @@ def _build(prefix: str, itemsize: int, kind: str, *arguments: Any) -> bytes:
 
 
 def _target() -> Any:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
+    llvm = load_llvm()
     target = llvm.Target.from_triple(llvm.get_process_triple())
     return target.create_target_machine(processor().name, processor().features, opt=2, jit=True)
 
 
 @cache
 def _engine() -> Any:
-    c_library = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)  # the one that Python's math uses
-    for name in _FROM_C:
-        llvm.add_symbol(f"nanobrain_{name}", ctypes.cast(getattr(c_library, name), ctypes.c_void_p).value)
-    for name in _FROM_PYTHON:
-        llvm.add_symbol(f"nanobrain_{name}", ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value)
+    llvm = load_llvm()
+    symbols.provide_ours()
     return llvm.create_mcjit_compiler(llvm.parse_assembly("", llvm.create_context()), _target())
 
 
@@ -101,5 +97,6 @@ def _fingerprint() -> bytes:
     here = Path(__file__).parent
     sources = [*sorted(here.glob("kernels/*.py")), here / "layout.py", here / "cache.py"]
     sources += [here.parent / "core" / "hashing.py", here.parent / "nn" / "optim.py"]
-    platform = repr((llvmlite.__version__, object.__basicsize__, llvm.get_process_triple(), processor())).encode()
+    triple, version = load_llvm().get_process_triple(), import_module("llvmlite").__version__
+    platform = repr((version, object.__basicsize__, triple, processor())).encode()
     return hashlib.sha256(platform + b"".join(path.read_bytes() for path in sources)).digest()

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..runtime.target import load_llvm
 from ..tracing.obstacle import NotReplayable
 from ..tracing.trace import Trace, in_library
 from .samples import Samples
@@ -31,7 +32,7 @@ class Interruption(NamedTuple):
 
 
 class EagerWarning(UserWarning):
-    """A program cannot be replayed, so it runs on the slower eager engine."""
+    """A program cannot be replayed, or LLVM does not load, so it runs on the slower eager engine."""
 
 
 def precision_of(name: Any) -> np.dtype[Any]:
@@ -57,9 +58,20 @@ def wants_compiling(samples: Samples, passes: int, seconds: float, engine: str) 
     The choice depends on the job alone, not on what is loaded, so a script always gives the same bits.
     """
     calls, lengths = passes * samples.n_rows, len(np.unique(samples.shapes)) if samples.is_ragged else 1
-    if engine == "compiled" or (samples.dtype == np.float32 and lengths == 1):
-        return True
-    return seconds * (calls - PASSES_TO_COMPILE * (lengths - 1)) > LOAD_SECONDS
+    is_needed = engine == "compiled" or (samples.dtype == np.float32 and lengths == 1)
+    pays = seconds * (calls - PASSES_TO_COMPILE * (lengths - 1)) > LOAD_SECONDS
+    return (is_needed or pays) and _llvm_loads(engine)
+
+
+def _llvm_loads(engine: str) -> bool:
+    try:
+        load_llvm()
+    except ImportError as error:
+        if engine == "compiled":
+            raise
+        fall_back(error, engine)
+        return False
+    return True
 
 
 def fall_back(reason: object, engine: str) -> None:

@@ -102,7 +102,7 @@ def _wave(name: str, quarter_turns: int, given: Vec) -> Vec:
 
 
 def _from_c(name: str, *xs: Vec) -> Vec:
-    """The C library's function, lane by lane. cache.py says where it is, under a name that LLVM leaves alone."""
+    """The C library's function, lane by lane. symbols.py says where it is, under a name that LLVM leaves alone."""
     wide = [x.to_precision(DOUBLE) for x in xs]
     result = wide[0].value
     for lane in range(xs[0].count):
