@@ -1,11 +1,15 @@
 """DOT source, and its rendering by Graphviz."""
 
+import os
 import shutil
 import subprocess
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from ..core.printing import legible
 from ..files import PathLike, write_atomically
 
 TIME_LIMIT = 60  # seconds
@@ -23,8 +27,26 @@ sys.stdout.buffer.write(graph.draw(format=sys.argv[1], prog="dot"))
 """
 
 
-class NoGraphviz(RuntimeError):
-    """Neither pygraphviz nor `dot` is there to render with."""
+class NoGraphviz(RuntimeWarning):
+    """There is no way to render a picture here, so its DOT source is given instead."""
+
+    def __init__(self, message: str, source: str = "") -> None:
+        super().__init__(message)
+        self.source = source
+
+
+@contextmanager
+def dot_if_no_graphviz(path: PathLike | None = None) -> Iterator[None]:
+    """If the block cannot render, write the DOT beside the path, or print it if there is no path, and warn."""
+    try:
+        yield
+    except NoGraphviz as error:
+        if path is None:
+            print(legible(error.source))
+        else:
+            write_atomically(f"{os.fspath(path)}.dot", error.source.encode())
+        instead = "printed instead" if path is None else f"in {os.fspath(path)}.dot"
+        warnings.warn(f"{error} The DOT source is {instead}.", NoGraphviz, stacklevel=4)
 
 
 class Picture:
@@ -38,19 +60,13 @@ class Picture:
         kind = Path(path).suffix.lower().lstrip(".")
         if kind not in ("svg", "png", "pdf", "dot"):
             raise ValueError(f"cannot tell the format of {str(path)!r}; end it in .svg, .png, .pdf or .dot")
-        try:
+        with dot_if_no_graphviz(path):
             write_atomically(path, self.source.encode() if kind == "dot" else self._render(kind))
-        except NoGraphviz as error:
-            fallback = Path(f"{path}.dot")
-            self.save(fallback)
-            raise NoGraphviz(f"{error} The DOT source is in {fallback}.") from None
 
     def _repr_svg_(self) -> str | None:
-        try:
+        with dot_if_no_graphviz():
             return self._svg()
-        except NoGraphviz as error:
-            warnings.warn(str(error), stacklevel=2)
-            return None
+        return None
 
     def __repr__(self) -> str:
         return '<Picture: display it in a notebook, or call .save("graph.svg")>'
@@ -63,14 +79,20 @@ class Picture:
         source = self.source.replace("{", "{ dpi=144;", 1) if kind == "png" else self.source
 
         def run(*command: str) -> subprocess.CompletedProcess[bytes]:
-            return subprocess.run(command, input=source.encode(), capture_output=True, timeout=TIME_LIMIT)
+            try:
+                return subprocess.run(command, input=source.encode(), capture_output=True, timeout=TIME_LIMIT)
+            except OSError as error:  # as in a browser
+                raise NoGraphviz(
+                    f"Graphviz runs in a child process, and none starts here ({error}).", self.source
+                ) from None
 
-        result = run(sys.executable, "-P", "-c", _CHILD, kind)
+        result = run(sys.executable or "", "-P", "-c", _CHILD, kind)
         if result.returncode == _ABSENT:
             if not (dot := shutil.which("dot")):
                 raise NoGraphviz(
                     "Graphviz could not be loaded. Install it with `sudo apt install graphviz`, "
-                    "`brew install graphviz` or `winget install graphviz`."
+                    "`brew install graphviz` or `winget install graphviz`.",
+                    self.source,
                 )
             result = run(dot, f"-T{kind}")
         if result.returncode or not result.stdout:
