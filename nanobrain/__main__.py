@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import warnings
 from pathlib import Path
 
 import nanobrain as nb
@@ -40,9 +41,10 @@ def demo(out: Path) -> bool:
     figure.savefig(out / "loss.png")
     print(f"Wrote {out / 'loss.png'}.")
     try:
-        graph.save(out / "graph.svg")
+        with warnings.catch_warnings(action="error", category=RuntimeWarning):
+            graph.save(out / "graph.svg")
         print(f"Wrote {out / 'graph.svg'}.")
-    except RuntimeError as error:  # there is no Graphviz; the message says how to get it
+    except (RuntimeWarning, RuntimeError) as error:  # the message says how to get Graphviz, or why it failed
         print(error)
     return report.ok and same
 

@@ -13,7 +13,7 @@ from ..explanation.route import is_number
 from ..files import PathLike, write_atomically
 from . import style
 from .graph import title
-from .picture import Picture
+from .picture import Picture, dot_if_no_graphviz
 
 MOST_NODES, MOST_EDGES = 150, 300
 
@@ -52,12 +52,15 @@ class Steps:
 
     def save(self, path: PathLike) -> None:
         """Write the page as one HTML file."""
-        write_atomically(path, self._page().encode())
+        with dot_if_no_graphviz(path):
+            write_atomically(path, self._page().encode())
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
         # A frame of its own keeps the page's ids and keys apart from the notebook's and from another's.
-        frame = f'<iframe srcdoc="{html.escape(self._page())}" style="width:100%;height:560px;border:0"></iframe>'
-        return f"<div>{frame}</div>"
+        with dot_if_no_graphviz():
+            frame = f'<iframe srcdoc="{html.escape(self._page())}" style="width:100%;height:560px;border:0"></iframe>'
+            return f"<div>{frame}</div>"
+        return None
 
     def __repr__(self) -> str:
         return f'<{len(self.frames)} steps: display them in a notebook, or call .save("steps.html")>'
