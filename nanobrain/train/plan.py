@@ -42,4 +42,5 @@ class Plan(NamedTuple):
         return int(np.flatnonzero(self._places(self.seed, step) == 0)[-1])
 
     def _places(self, seed: int, step: int) -> Array:
-        return np.asarray(places(seed, self.steps_before + step - step % self.per_epoch)(np.arange(self.n_rows)))
+        rows = np.arange(self.n_rows, dtype=np.int64)  # a browser's integers have 32 bits, too few for the hash
+        return np.asarray(places(seed, self.steps_before + step - step % self.per_epoch)(rows))
