@@ -20,6 +20,7 @@ from .trusted import REFLECTIVE, is_pure
 from .walk import CONSTRUCTORS, FORMATTERS, Walk
 
 NEURON_LABELS = ("_z_label", "_a_label")  # they matter only to code that reads labels
+_NEVER_CALLED = ("_abc_impl", "__annotate_func__", "__annotate__")  # since Python 3.14, annotations are a function
 _MAKES_TEXT = re.compile("str|repr|format|ascii|print|char")  # in the full name of a library's function
 
 
@@ -31,7 +32,7 @@ def visit_class(walk: Walk, kind: type, place: Place) -> None:
             continue
         walk.state.containers.append((vars(base).values(), place._replace(name=base.__name__)))
         for name, member in list(vars(base).items()):
-            if isinstance(member, MemberDescriptorType | GetSetDescriptorType) or name == "_abc_impl":
+            if isinstance(member, MemberDescriptorType | GetSetDescriptorType) or name in _NEVER_CALLED:
                 continue
             if name in FORMATTERS:
                 if is_own_method(member):

@@ -150,7 +150,10 @@ def _instructions(code: CodeType) -> Iterator[_Instruction]:
         if step.opname not in _FILLER:
             line = (step.positions and step.positions.lineno) or code.co_firstlineno
             is_method = step.opname == "LOAD_METHOD" or (step.opname == "LOAD_ATTR" and "|self" in step.argrepr)
-            yield _Instruction(step.opname, step.argval, line, step.opcode in dis.hasname, jumped_to, is_method)
+            kind, name = step.opname, step.argval
+            if "_LOAD_FAST" in kind:  # since Python 3.13, two steps on locals are joined. A dot applies to the second.
+                kind, name = "LOAD_FAST", name[1]
+            yield _Instruction(kind, name, line, step.opcode in dis.hasname, jumped_to, is_method)
             jumped_to = False
 
 
