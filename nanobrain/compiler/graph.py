@@ -28,6 +28,14 @@ guard = Op(
 )
 
 
+class Shared(tuple[int, ...]):
+    """A Vector that many nodes have. There is one object for it, so it hashes at once, and it knows these things."""
+
+    __hash__ = object.__hash__
+    varies: bool
+    are_leaves: bool
+
+
 class Graph:
     def __init__(self, trace: Trace) -> None:
         self.nodes: dict[int, Node] = {}  # the computed ones, in order
@@ -41,7 +49,8 @@ class Graph:
             serial: serial for serial in self.varying
         }  # a Value's serial -> the node that stands for it
         self._known: dict[Any, int] = {}
-        self._vectors: dict[Vector, Vector] = {}
+        self._parts = dict(trace.wiring.parts)
+        self._vectors: dict[Any, Shared] = {}  # by the id of a part, and by their nodes
         self._families: dict[tuple[int, bool], list[Value]] = {}
 
         token = CALL.set(None)  # the nodes that are made here are no part of anyone's call
@@ -68,7 +77,7 @@ class Graph:
         if node is None:
             node = self._known[op, args] = next_serial() if serial is None else serial
             self.nodes[node] = (op, args)
-            if op is pick or not self.varying.isdisjoint(operands(op, args)):
+            if op is pick or (args[0].varies or args[1].varies if op in DOTS else not self.varying.isdisjoint(args)):
                 self.varying.add(node)
         return node
 
@@ -82,9 +91,12 @@ class Graph:
         elif op in _SPELLED_OUT:
             result = self._id(self._spell_out(lambda xs: [op.value(*xs)], inputs)[0])
         elif op in DOTS:
-            result = self.add(op, tuple(map(self._vector, wide.halves(inputs))), node.serial)
+            result = self.add(op, tuple(map(self._vector, self._parts[node.serial])), node.serial)
         elif op is pick:
-            index, column = self._id(inputs[0]), self._vector(inputs[1:])
+            index, column = (
+                self._id(inputs[0]),
+                self._vector(self._parts.setdefault(node.serial, (inputs, inputs[1:]))[1]),
+            )
             is_fixed = index in constants and 0 <= constants[index] < len(column)
             result = column[int(constants[index])] if is_fixed else self.add(op, (index, column), node.serial)
         else:
@@ -120,17 +132,17 @@ class Graph:
         self.leaves[v.serial] = v
         return v.serial
 
-    def _vector(self, values: Sequence[Value]) -> Vector:
-        """The nodes for many Values. A layer's neurons share their xs, and its uses share their ws."""
-        serials = tuple([v.serial for v in values])
-        vector = self._vectors.get(serials)
+    def _vector(self, values: Sequence[Value]) -> Shared:
+        vector = self._vectors.get(id(values))
         if vector is None:
-            if max(serials) < self._start and self.varying.isdisjoint(serials):  # the inputs are older too
-                self.leaves.update(zip(serials, values, strict=True))
-                vector = serials
+            nodes = tuple([v.serial for v in values])
+            are_leaves = max(nodes) < self._start and self.varying.isdisjoint(nodes)  # the inputs are older too
+            if are_leaves:
+                self.leaves.update(zip(nodes, values, strict=True))
             else:
-                vector = tuple(map(self._id, values))
-            self._vectors[serials] = vector
+                nodes = tuple(map(self._id, values))
+            vector = self._vectors[id(values)] = self._vectors.setdefault(nodes, Shared(nodes))
+            vector.are_leaves, vector.varies = are_leaves, not are_leaves and not self.varying.isdisjoint(nodes)
         return vector
 
 

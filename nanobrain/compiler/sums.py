@@ -76,20 +76,21 @@ class _Finder:
         self.graph, self.nodes, self.varying = graph, graph.nodes, graph.varying
         self.absorbed: set[int] = set()
         self.live: list[int] = []  # last first
-        used, vectors = [*graph.outputs, *graph.guards], set[int]()
+        used, vectors = [*graph.outputs, *graph.guards], set[Vector]()
         needed = set(used)
         for node in reversed(self.nodes):
             if node in needed:
                 self.live.append(node)
                 op, args = self.nodes[node]
-                for part in args if op in DOTS else [operands(op, args)]:
-                    if op in DOTS and id(part) in vectors:
-                        continue
-                    needed.update(part)
-                    used += part
-                    if op in DOTS:  # what a dot reads counts as used many times, which saves counting
-                        vectors.add(id(part))
-                        used += self.nodes.keys() & part
+                if op not in DOTS:
+                    needed.update(inputs := operands(op, args))
+                    used += inputs
+                    continue
+                for part in args:
+                    if not part.are_leaves and part not in vectors:
+                        vectors.add(part)
+                        needed.update(part)
+                        used += 2 * part  # what a dot reads is never opened up, so the count need not be exact
         self.uses = Counter(filter(self.nodes.__contains__, used))
 
     def sums(self) -> dict[int, _Sum]:
@@ -163,9 +164,9 @@ class _Finder:
 
     def _take_dot(self, node: int, found: _Sum) -> None:
         op, (left, right) = self.nodes[node]
-        chained, is_fixed, leaves = op is wide.chain_dot, self.varying.isdisjoint, self.graph.leaves.keys()
+        chained = op is wide.chain_dot
         for weights, xs in ((left, right), (right, left)):
-            if is_fixed(weights) and (not is_fixed(xs) or (leaves >= set(weights) and leaves.isdisjoint(xs))):
+            if not weights.varies and (xs.varies or (weights.are_leaves and self.graph.leaves.keys().isdisjoint(xs))):
                 found.rows.append(_Row(weights, xs, chained, []))
                 return
         linear, rest = [], []

@@ -1,9 +1,8 @@
 """Where each leaf lies in the table of weights. Several programs may share one table."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
+from itertools import chain, filterfalse
 
-from ..core.graph import by_age
 from ..core.value import Value
 from .addresses import FROZEN, TRAINED, first_row
 from .graph import Vector
@@ -18,7 +17,8 @@ class Weights:
         self.frozen: list[Value] = []
         self.addresses: dict[int, int] = {}  # by serial
         self.sizes = {TRAINED: 0, FROZEN: 0}
-        self._is_trained = set(map(by_age, trained))
+        self.trained_serials = [leaf.serial for leaf in trained]
+        self._is_trained = set(self.trained_serials)
         self._is_sealed = False
 
     def place(self, matrices: Iterable[Sequence[Vector]], leaves: Mapping[int, Value]) -> None:
@@ -37,7 +37,7 @@ class Weights:
             self._place_row(TRAINED, sorted(self._is_trained.difference(self.addresses)))
             self.sizes[TRAINED] += -self.sizes[TRAINED] % self._vector
             self._is_sealed = True
-        rest = sorted(leaves.keys() - self.addresses.keys())
+        rest = sorted(filterfalse(self.addresses.__contains__, leaves))
         self._place_row(FROZEN, rest)
         self.frozen += map(leaves.__getitem__, rest)
 

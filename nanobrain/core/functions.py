@@ -36,7 +36,7 @@ def dot(ws: Iterable[Value | float], xs: Iterable[Value | float]) -> Value:
     left, right = listed(ws, "dot"), listed(xs, "dot")
     if len(left) != len(right):
         raise ValueError(f"dot got sequences of lengths {len(left)} and {len(right)}; they must be equal")
-    return wide.dot.node((*left, *right))
+    return wide.dot_node(left, right)
 
 
 def logsumexp(xs: Iterable[Value | float]) -> Value:

@@ -36,7 +36,7 @@ def forward_args(node: Value) -> tuple[float, ...]:
     """The numbers that the inputs held when the node was made, even if their `.data` has been written since."""
     if not node.inputs:
         return ()
-    return (node._x, node._y) if hasattr(node, "_x") else node._args
+    return (node._x, node._y) if hasattr(node, "_y") else node._x
 
 
 def forward_result(node: Value) -> float:

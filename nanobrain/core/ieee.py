@@ -18,7 +18,7 @@ def _is_plain_array(x: Any) -> bool:
 
 def real(x: Any) -> float:
     """x as a Python float. Unlike float(x), it refuses text."""
-    if not is_real(x):
+    if type(x) is not int and not is_real(x):
         raise TypeError(f"expected one real number, got {type(x).__name__} {x!r:.60}")
     try:
         return float(x)

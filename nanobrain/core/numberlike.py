@@ -55,9 +55,8 @@ class NumberLike:
     __slots__ = ("__dict__",)  # so that a user can keep a note on a Value, as in `p.velocity = 0.0`
 
     _data: float
-    _x: float  # _x and _y, or else _args: see graph.forward_args
+    _x: Any  # these two serve graph.forward_args
     _y: float
-    _args: tuple[float, ...]
     grad: float
     label: str
     op: Op

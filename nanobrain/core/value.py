@@ -17,12 +17,13 @@ from .numberlike import NO_GRAD, NumberLike  # NumberLike holds .data, compariso
 from .op import Op
 
 _serials = count()
+_empty = object.__new__  # makes a Value without calling __init__, which is for leaves
 
 
 class Value(NumberLike):
     """A number, `.data`, that records the `.op` and `.inputs` it came from. `.backward()` fills `.grad`."""
 
-    __slots__ = ("_args", "_data", "_x", "_y", "grad", "inputs", "label", "local_grads", "op", "serial")
+    __slots__ = ("_data", "_x", "_y", "grad", "inputs", "label", "local_grads", "op", "serial")
 
     def __init__(self, data: float, *, label: str = "") -> None:
         self._data = data if type(data) is float else real(data)  # the number, which users see as .data
@@ -64,12 +65,12 @@ class Value(NumberLike):
             node.grad = 0.0
         self.grad += 1.0  # anything changes with itself at rate 1
         for node in reversed(nodes):  # last first, so that a node's gradient is complete before it is passed on
-            upstream = node.grad
+            upstream, local_grads = node.grad, node.local_grads
             i = 0  # quicker than zip
             for v in node.inputs:
-                local = node.local_grads[i]
+                local = local_grads[i]
                 # The chain rule. It adds, since v may be used more than once. Zero times even inf or nan is zero.
-                v.grad += upstream * local if upstream and local else 0.0
+                v.grad += upstream * local if upstream != 0.0 and local != 0.0 else 0.0
                 i += 1  # noqa: SIM113
 
     # Python calls these when the Value stands on the right, as in 2 * x.
@@ -90,6 +91,9 @@ class Value(NumberLike):
         return binary(ops.pow_, other, self)
 
 
+_USUAL = (Value, float, int)
+
+
 def topological_order(*roots: Value) -> list[Value]:
     """The computed nodes behind the roots, and the roots, ordered so that each comes after its inputs."""
     nodes = list({root.serial: root for root in roots if root.inputs}.values())
@@ -99,7 +103,8 @@ def topological_order(*roots: Value) -> list[Value]:
             if v.inputs and v.serial not in seen:
                 seen.add(v.serial)
                 nodes.append(v)
-    return sorted(nodes, key=attrgetter("serial"))  # a node is always made after its inputs
+    nodes.sort(key=attrgetter("serial"))  # a node is always made after its inputs
+    return nodes
 
 
 def unary(op: Op, a: Value) -> Value:
@@ -111,32 +116,37 @@ def unary(op: Op, a: Value) -> Value:
 
 def computed(op: Op, out: float, inputs: tuple[Value, ...], local_grads: Sequence[float], args: Any) -> Value:
     """A node with any number of inputs. `args`, the numbers that they hold now, are kept for pictures."""
-    node = object.__new__(Value)  # an empty Value: this skips __init__, which makes leaves
-    node._data, node.grad, node.label = out, NO_GRAD, ""
-    node.op, node.inputs, node.local_grads = op, inputs, local_grads
+    node = _empty(Value)
+    node._data = out
+    node.grad = NO_GRAD
+    node.label = ""
+    node.op = op
+    node.inputs = inputs
+    node.local_grads = local_grads
     node.serial = next(_serials)
-    node._args = args
+    node._x = args
     return node
 
 
 def binary(op: Op, a: Any, b: Any) -> Value:
     """The node for op(a, b). It spells out `computed`, for speed."""
     if type(a) is not Value or type(b) is not Value:
-        if not (is_operand(a) and is_operand(b)):
+        if not (isinstance(a, _USUAL) or is_real(a)) or not (isinstance(b, _USUAL) or is_real(b)):
             return NotImplemented  # type: ignore[no-any-return]  # an array then does it element by element
         a, b = as_value(a), as_value(b)
-    x, y = a._data, b._data
+    x = a._data
+    y = b._data
     out = op.value(x, y)
-    node = object.__new__(Value)
-    node._data, node.grad, node.label = out, NO_GRAD, ""
-    node.op, node.inputs, node.local_grads = op, (a, b), op.slopes(out, x, y)
+    node = _empty(Value)
+    node._data = out
+    node.grad = NO_GRAD
+    node.label = ""
+    node.op = op
+    node.inputs = (a, b)
+    node.local_grads = op.slopes(out, x, y)
     node.serial = next(_serials)
     node._x, node._y = x, y  # kept for pictures, as `args` are
     return node
-
-
-def is_operand(x: Any) -> bool:
-    return isinstance(x, (Value, float, int)) or is_real(x)
 
 
 def as_value(x: Any, kind: Op = ops.CONSTANT, label: str = "") -> Value:

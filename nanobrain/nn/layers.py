@@ -58,7 +58,7 @@ class Neuron(Module):
         row = x if type(x) is Row else as_row(reordered(self, x))
         if len(row) != len(self.w):
             raise ValueError(f"this neuron takes {len(self.w)} inputs, but the row has {len(row)}")
-        z = wide.dot.node([*self.w, *row]) + self.b
+        z = wide.dot_node(self.w, row) + self.b
         activate = ACTIVATIONS[self.activation] if isinstance(self.activation, str) else self.activation
         a = activate(z)
         if not isinstance(a, Value):

@@ -26,7 +26,7 @@ class Optimizer:
         if hasattr(params, "parameters"):
             raise TypeError("an optimiser takes model.parameters(), not the model")
         self.params: list[Value] = list(listed(params, "an optimiser"))
-        if not all(isinstance(p, Value) and not p.inputs for p in self.params):
+        if [p for p in self.params if not isinstance(p, Value) or p.inputs]:
             raise TypeError("an optimiser takes leaf Values, such as model.parameters()")
         if len({p.serial for p in self.params}) < len(self.params):
             raise ValueError("a parameter is listed twice, so it would take two steps; list each once")

@@ -65,7 +65,7 @@ class Table:
         speed_up_bulk()
         self.weights, self.dtype = weights, dtype
         self.n_trained = weights.sizes[TRAINED]
-        self.trained_at = self._rows(weights.trained)
+        self.trained_at = self._rows(weights.trained_serials)
         self.numbers = aligned(self.n_trained, dtype)
         self._n_frozen = -1
         self.grow()
@@ -73,7 +73,10 @@ class Table:
     def grow(self) -> None:
         """Make room for the frozen weights that later programs have brought."""
         if self._n_frozen != len(self.weights.frozen):
-            self._n_frozen, self._frozen_at = len(self.weights.frozen), self.n_trained + self._rows(self.weights.frozen)
+            self._n_frozen, self._frozen_at = (
+                len(self.weights.frozen),
+                self.n_trained + self._rows([leaf.serial for leaf in self.weights.frozen]),
+            )
             trained, self.numbers = (
                 self.numbers[: self.n_trained],
                 aligned(self.n_trained + self.weights.sizes[FROZEN], self.dtype),
@@ -94,9 +97,8 @@ class Table:
                 with np.errstate(over="ignore"):
                     self.numbers[rows] = numbers
 
-    def _rows(self, leaves: list[Value]) -> Array:
-        addresses = self.weights.addresses
-        return np.array([addresses[leaf.serial] for leaf in leaves], np.int64) % first_row(1)
+    def _rows(self, serials: list[int]) -> Array:
+        return np.fromiter(map(self.weights.addresses.__getitem__, serials), np.int64, len(serials)) % first_row(1)
 
 
 class Machine:

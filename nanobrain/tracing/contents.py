@@ -17,6 +17,7 @@ from .objects import ATOMS, attributes_of, fingerprint, is_plain, is_written_in_
 from .obstacle import DRAWS, Obstacle, Place
 from .walk import Walk
 
+_NEURON = ("activation", "_z_label", "_a_label", "w", "b")
 _INERT = ("abc", "argparse", "builtins", "collections.abc", "types", "typing", "nanobrain")  # they read no attribute
 
 
@@ -36,6 +37,19 @@ def visit_instance(walk: Walk, item: Any, place: Place) -> None:
         walk.state.variables.append((partial(read, item), place))  # and so can `item.__dict__`
     if kind.__dictoffset__ or hasattr(kind, "__slots__"):
         visit_attributes(walk, item, place)
+
+
+def visit_plain_neuron(walk: Walk, neuron: Any, place: Place) -> bool:
+    """A model may have thousands. One that holds only what its constructor gave it is noted whole, for speed."""
+    namespace = vars(neuron)
+    if tuple(namespace) != _NEURON or tuple(map(type, namespace.values())) != (str, str, str, list, Value):
+        return False
+    walk.state.containers += (namespace.keys(), Place("__dict__")), (namespace.values(), place), (neuron.w, place)
+    walk.state.variables += (partial(type, neuron), place), (partial(vars, neuron), place)
+    walk.objects.append((neuron, place))
+    walk.owned.update(_NEURON)
+    walk.reach_all([*neuron.w, neuron.b], place)
+    return True
 
 
 def visit_attributes(walk: Walk, item: Any, place: Place) -> None:

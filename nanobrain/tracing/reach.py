@@ -17,6 +17,7 @@ import numpy as np
 from ..core.op import Op
 from ..core.value import Value
 from ..inspection import ABSENT, is_library
+from ..nn.layers import Neuron
 from ..nn.module import Module
 from . import code, contents
 from .objects import is_fixed, is_plain
@@ -86,7 +87,8 @@ class Reach(Walk):
             self._is_plain[kind] = is_plain(kind)
             if self._is_plain[kind]:
                 code.visit_class(self, kind, place)
-        (contents.visit_instance if self._is_plain[kind] else contents.visit_foreign)(self, item, place)
+        if kind is not Neuron or not contents.visit_plain_neuron(self, item, place):
+            (contents.visit_instance if self._is_plain[kind] else contents.visit_foreign)(self, item, place)
 
     # ---- What depends on the code that has been found so far
 

@@ -11,10 +11,11 @@ from ..core.calls import CALL, Call, Occasion, Range
 from ..core.graph import by_age, next_serial, number_of
 from ..core.op import Op
 from ..core.sequences import flatten
-from ..core.value import Value, as_value, topological_order
+from ..core.value import Value, as_value
 from ..inspection import is_library
 from .obstacle import Obstacle, Place
 from .reach import RuleReach
+from .wiring import Part, Wiring
 
 
 class Trace(Call):
@@ -56,9 +57,13 @@ class Trace(Call):
         return [*self.outputs, *(demand.node for demand in self.ranges)]
 
     @cached_property
+    def wiring(self) -> Wiring:
+        return Wiring(self.roots)
+
+    @property
     def nodes(self) -> list[Value]:
         """The computed nodes, in order."""
-        return topological_order(*self.roots)
+        return self.wiring.nodes
 
     def is_like(self, other: "Trace") -> bool:
         """Whether the two calls did the same arithmetic, each on its own rows."""
@@ -78,15 +83,18 @@ class Trace(Call):
             return is_leaf and a.op is b.op and number_of(a).hex() == number_of(b).hex()
 
         def all_twins(ours: Sequence[Value], theirs: Sequence[Value]) -> bool:
-            serials = list(map(by_age, ours))
-            if list(map(twins.get, serials, serials)) == list(map(by_age, theirs)):
+            serials = [v.serial for v in ours]
+            if list(map(twins.get, serials, serials)) == [v.serial for v in theirs]:
                 return True  # the quick way, for a node with no plain number among its inputs
             return len(ours) == len(theirs) and all(map(are_twins, ours, theirs))
 
-        pairs = zip(self.nodes, other.nodes, strict=True)
-        return all_twins(self.roots, other.roots) and all(
-            a.op is b.op and all_twins(a.inputs, b.inputs) for a, b in pairs
-        )
+        parts: dict[tuple[int, int], tuple[Part, Part]] = {}
+        for a, b in zip(self.nodes, other.nodes, strict=True):
+            if a.op is not b.op or (a.serial not in self.wiring.parts and not all_twins(a.inputs, b.inputs)):
+                return False
+            for pair in zip(self.wiring.parts.get(a.serial, ()), other.wiring.parts.get(b.serial, ()), strict=True):
+                parts[id(pair[0]), id(pair[1])] = pair
+        return all(all_twins(*pair) for pair in [(self.roots, other.roots), *parts.values()])
 
     def _made(self) -> list[list[Value]]:
         return [*self.rows, self.draws, self.nodes]

@@ -50,7 +50,7 @@ def fit(
     seed = None if seed is None else operator.index(seed) & MASK
     task = Task(model, loss, X, y, validation, precision_of(precision), Dice(seed))
     if on_epoch is not None or not (optimizer is None or is_stock_optimizer(optimizer)):
-        task.copy_data()
+        task.expect_changes()
     plan = _plan(task.training.n_rows, batch_size, epochs, shuffle, seed, optimizer)
     training, bar = Training(task, optimizer, plan, engine), Progress(progress, plan.epochs)
     remember_columns(model, X)

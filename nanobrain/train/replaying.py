@@ -21,7 +21,8 @@ from .task import Task
 class Replaying:
     def __init__(self, task: Task, optimizer: Any, plan: Plan, watch: Watch, row: int, trace: Trace) -> None:
         self.watch, self._task, self._optimizer, self._plan = watch, task, optimizer, plan
-        self._row, self._trace = row, trace
+        # A large graph takes much memory, and the collector's time, so it is kept only to compare with a later one.
+        self._row, self._trace = row, trace if task.may_change else None
         self._is_native = is_stock_optimizer(optimizer) and has_pure_schedule(optimizer)
         if self._is_native and optimizer.params is task.leaves and task.training.is_ragged:
             self._is_native = False  # a new length may bring new parameters, and machine code trains a fixed set
@@ -46,7 +47,7 @@ class Replaying:
         """Something has changed. Returns whether the program is the same all the same, and then goes by this watch."""
         # One graph says nothing of other lengths, nor of what the rules of a user's op read.
         is_same = not self._task.training.is_ragged and all(node.op.is_builtin for node in trace.nodes)
-        if is_same := is_same and self._trace.is_like(trace):
+        if is_same := is_same and self._trace is not None and self._trace.is_like(trace):
             self.watch, self._replays = watch, {}
         return is_same
 
@@ -86,7 +87,8 @@ class Replaying:
     def _with_every_leaf(self) -> CompiledLoss:
         task = self._task
         if self._everything is None or len(self._everything.leaves) < len(task.leaves):
-            self._everything = CompiledLoss(task.training, self._plan, task.leaves, self._row, self._trace, True)
+            trace = self._trace or task.training.trace(self._row, 0)  # the program is pure, so this call does no harm
+            self._everything = CompiledLoss(task.training, self._plan, task.leaves, self._row, trace, is_stepwise=True)
         if not self._everything.knows(self._engine.step):
             self._everything.learn(self.watch, self._engine.step)
         return self._everything

@@ -25,7 +25,7 @@ class Task:
         dtype: Any,
         dice: Dice,
     ) -> None:
-        self.model, self.loss = model, loss
+        self.model, self.loss, self.may_change = model, loss, False
         self.parts = {"model": model} if y is None else {"model": model, "loss": loss}
         X, y = in_fitted_order(model, X), targets_in_fitted_order(model, y)
         self.training = Samples(self._loss_of, *_tables(X, y, "", dtype), dice, is_training=True)
@@ -47,18 +47,28 @@ class Task:
             _require_same_columns(self.training.y, self.validation.y)
         self.leaves: list[Value] = []  # the parameters that are known so far
         self.first_numbers = bulk.read_data([])  # what they held when they became known
-        self._known: set[int] = set()
+        self._serials: set[int] = set()
 
-    def copy_data(self) -> None:
-        """A table may share the user's array or not, by its form. After this, editing the original changes nothing."""
+    @property
+    def _known(self) -> set[int]:
+        """The leaves' serials. Most runs never need them."""
+        if len(self._serials) < len(self.leaves):
+            self._serials.update(map(by_age, self.leaves[len(self._serials) :]))
+        return self._serials
+
+    def expect_changes(self) -> None:
+        """A user's code will run between steps. Whether a table shares their array depends on its form, so copy it."""
+        self.may_change = True
         for samples in filter(None, (self.training, self.validation)):
             samples.X = samples.X._replace(numbers=samples.X.numbers.copy())
             samples.y = samples.y and samples.y._replace(numbers=samples.y.numbers.copy())
 
     def add_leaves(self, leaves: Iterable[Value]) -> None:
-        new = {leaf.serial: leaf for leaf in leaves if leaf.serial not in self._known}
-        self._known.update(new)
-        self.leaves += (found := list(new.values()))
+        """No leaf may be given twice."""
+        found = list(leaves)
+        if found and (known := self._known):
+            found = [leaf for leaf in found if leaf.serial not in known]
+        self.leaves += found
         self.first_numbers += bulk.read_data(found)
         bulk.clear_grads(found)
 
@@ -66,7 +76,7 @@ class Task:
         """Add the parameters behind this loss, apart from any that its own call made."""
         known, groups = self._known, [(loss,), *(node.inputs for node in topological_order(loss))]
         new = [v for group in groups for v in group if v.op is PARAMETER and v.serial not in known and v.serial < start]
-        self.add_leaves(sorted(new, key=by_age))
+        self.add_leaves(sorted({v.serial: v for v in new}.values(), key=by_age))
 
     def _loss_of(self, x: list[Value], *y: Any) -> Value:
         loss = self.loss(self.model(x), *y) if y else self.model(x)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -48,9 +48,10 @@ class Training:
         self._searching = not is_stock_optimizer(optimizer)  # whether any leaf that turns up may be trained
         self._is_default = optimizer is None
         self.optimizer = self._default_optimizer() if optimizer is None else optimizer
-        task.add_leaves(p for p in getattr(self.optimizer, "params", ()) if isinstance(p, Value))
+        self._trained = _params_of(self.optimizer)
+        task.add_leaves(self._trained)
         if self._searching:
-            task.add_leaves(getattr(task.model, "parameters", list)())
+            task.add_leaves(_distinct(getattr(task.model, "parameters", list)()))
         self.engine: Engine = self._eager(0)
         self.history = History(self.engine.name)
         self._undecided = asked != "eager"
@@ -163,7 +164,7 @@ class Training:
             except NotReplayable as error:
                 self._replaying = None
                 return self._give_up(error, Interruption(0, trace, error))
-            trained = [p for p in getattr(self.optimizer, "params", ()) if isinstance(p, Value)]
+            trained = self._trained
             if not self.task.leaves or (
                 trained and not self._learned and not samples.is_ragged and not trace.uses_any(trained)
             ):
@@ -224,3 +225,11 @@ class Training:
                     f"the loss uses {leaf!r}, which the model does not hold, so it would not be trained. Make it an "
                     "attribute of the model, or a plain number; or pass optimizer=nb.SGD(params, lr)"
                 )
+
+
+def _params_of(optimizer: Any) -> list[Value]:
+    return list(optimizer.params) if is_stock_optimizer(optimizer) else _distinct(getattr(optimizer, "params", ()))
+
+
+def _distinct(items: Iterable[Any]) -> list[Value]:
+    return list({item.serial: item for item in items if isinstance(item, Value)}.values())
