@@ -7,6 +7,7 @@ from . import ops, wide
 from .calls import is_watched
 from .graph import ancestors, depending_on, forward_args, forward_result, reverse_sweep
 from .ieee import is_real
+from .printing import legible
 from .row import Row
 from .sequences import listed
 from .value import Value, as_value, unary
@@ -88,6 +89,6 @@ def _refuse_if_changed(values: Iterable[Value], numbers: Iterable[float]) -> Non
     for v, then in zip(values, numbers, strict=True):
         if v._data != then and (v._data == v._data or then == then):  # nan is no change from nan
             raise ValueError(
-                f"{v.label or 'a Value'} was {then} in the forward pass and is {v._data} now. "
+                f"{legible(v.label or 'a Value')} was {then} in the forward pass and is {v._data} now. "
                 "Compute y again before calling grad, or use y.backward()."
             )

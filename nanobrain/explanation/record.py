@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ..core import ops, wide
 from ..core.graph import ancestors, by_age, forward_args, forward_result, number_of, reverse_sweep
+from ..core.printing import legible
 from ..core.value import Value, computed
 from ..labels import subscript
 
@@ -42,7 +43,7 @@ class Record:
             if now != forward_args(node) and (str(now) != str(forward_args(node))):  # nan is no change from nan
                 v = next(v for v, a, b in zip(node.inputs, now, forward_args(node), strict=True) if str(a) != str(b))
                 raise ValueError(
-                    f"{self.name(v)} was changed in the middle of the forward pass, so {self.caller} has no "
+                    f"{legible(self.name(v))} was changed in the middle of the forward pass, so {self.caller} has no "
                     "single value to show for it. Run the forward pass again."
                 )
 

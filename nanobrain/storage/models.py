@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any, TypeVar, overload
 
 from ..core.graph import assign, number_of
+from ..core.printing import legible
 from ..files import PathLike, write_atomically
 from ..nn.column_order import TARGETS, Columns, fitted_columns, set_fitted_columns
 from ..nn.module import Module
@@ -29,7 +30,7 @@ def save(model: Module, path: PathLike, *, optimizer: SGD | Adam | None = None) 
     parameters = list(found.trained.with_places())
     for place, p in parameters:
         if not math.isfinite(p.data):
-            raise ValueError(f"cannot save: the parameter {p.label or name_of(place)} is {p.data}")
+            raise ValueError(f"cannot save: the parameter {legible(p.label or name_of(place))} is {p.data}")
     architecture = describe(model, found)
     attributes, left_out = describe_attributes(found)
     extras = {
