@@ -38,7 +38,7 @@ def test_without_graphviz_the_dot_is_still_written(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setattr(shutil, "which", lambda name: None)
     picture = nb.draw(nb.Value(1))
-    with pytest.raises(RuntimeError, match="apt install graphviz"):
+    with pytest.warns(RuntimeWarning, match="apt install graphviz"):
         picture.save(tmp_path / "g.svg")
     assert (tmp_path / "g.svg.dot").read_text("utf-8") == picture.source
 
