@@ -3,6 +3,7 @@
 import math
 from math import inf, nan
 
+import numpy as np
 import pytest
 from programs import eager
 
@@ -33,6 +34,9 @@ def branch(x):
     return nb.where(x[0] > 0, nb.sqrt(x[0]), x[0] * x[0])
 
 
+TENTH = nb.Op("tenth", lambda x: x * np.float32(0.1), lambda out, x: 0.1)
+CUBE_ROOT = nb.Op("cbrt", lambda x: nb.where(x > 0, x ** (1 / 3), -((-x) ** (1 / 3))), lambda out, x: out / x / 3)
+
 CASES = {
     "shared node": (lambda x: (h := x[0] * x[0]) * (h + 1), [3], 90, [114]),
     "Value exponent": (lambda x: x[0] ** x[1], [3, 2], 9, [6, 9.887510598012987]),
@@ -52,6 +56,11 @@ CASES = {
     "distant logits": (lambda x: nb.cross_entropy(x, 0), [-1000, 1000], 2000, [-1, 1]),
     "masked logit": (lambda x: nb.cross_entropy(x, 0), [0, -inf, 0], math.log(2), [-0.5, 0, 0.5]),
     "log of softmax": (lambda x: -nb.log(nb.softmax(x)[0]), [0, 800], 800, [-1, 1]),
+    "dL/dp of a sigmoid": (lambda x: nb.grad(-nb.log(p := nb.sigmoid(x[0])), p), [0], -2, [1]),
+    "dL/dp of a softmax": (lambda x: nb.grad(-nb.log(p := nb.softmax(x)[0]), p), [0, 0], -2, [1, -1]),
+    "sum of negative zeros": (lambda x: nb.arctan(1 / sum(-v for v in x)), [0, 0, 0], math.pi / 2, [0, 0, 0]),
+    "float32 in a rule": (lambda x: TENTH(x[0]), [123456789], 123456789 * float(np.float32(0.1)), [0.1]),
+    "complex root in a rule": (lambda x: CUBE_ROOT(x[0]), [8], 2, [1 / 12]),
     "log_softmax": (lambda x: -nb.log_softmax(x)[0], [0, 800], 800, [-1, 1]),
     "log of sigmoid": (lambda x: nb.sigmoid(x[0]).log(), [-800], -800, [1]),
     "clip at its bounds": (lambda x: nb.clip(x[0], 0, 1) + nb.clip(x[1], 0, 1), [0, 2], 1, [1, 0]),

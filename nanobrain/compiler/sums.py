@@ -150,7 +150,8 @@ class _Finder:
         if found.rows and bias is not None and (root in self.varying or bias not in self.nodes):
             found.rows[0].bias = bias
             others.remove(bias)
-        found.terms = others
+        # The 0 that was left out makes a sum of −0s positive. Products start from it anyway.
+        found.terms = others + [left] * (terms[0] != left and not found.rows and not found.dots)
         self.absorbed.update(spine)
         return found
 

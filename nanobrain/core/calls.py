@@ -48,6 +48,7 @@ class Call:
     """One call, on one row of data. A subclass in tracing/ watches it; this class takes no notice of anything."""
 
     watched = False
+    is_rule = False  # whether it is an op's rule, which must do on Values just what it does on floats
 
     def __init__(self, occasion: Occasion) -> None:
         self.occasion, self.is_training = occasion, occasion.is_training

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 from typing import Any, overload
 
 from . import ops, wide
-from .calls import is_watched
+from .calls import CALL
 from .graph import ancestors, depending_on, forward_args, forward_result, reverse_sweep
 from .ieee import is_real
 from .row import Row
 from .sequences import listed
 from .value import Value, as_value, unary
 
-UNDERFLOW = 1e-30  # below this a probability is near the end of float32, and 1/p may soon overflow
+HEADROOM = 1e-20  # if p times this is 0, then p is near the end of its precision, and 1/p may overflow
 
 
 def leaky_relu(x: Any, slope: float = 0.01) -> Any:
@@ -23,12 +23,12 @@ def log(x: Any) -> Any:
     """Natural logarithm. Of a tiny output of `softmax` or `sigmoid` it is taken from the logits, and stays exact."""
     if not isinstance(x, Value):
         return ops.log(x) if is_real(x) else ops.log.each(log, x)
-    op = x.op
-    if op is ops.sigmoid and (x._data < UNDERFLOW or is_watched()) and _is_unchanged(x):
-        return -(-x.inputs[0]).softplus()
-    if isinstance(op, wide.Share) and not op.logarithm and (x._data < UNDERFLOW or is_watched()):
-        return wide.log_of_share(x)
-    return unary(ops.log, x)
+    call, is_share = CALL.get(), isinstance(x.op, wide.Share) and not x.op.logarithm
+    needs_both = call is not None and call.watched and not call.is_rule  # a replay meets other values of x
+    if not (needs_both or x._data * HEADROOM == 0) or not (is_share or (x.op is ops.sigmoid and _is_unchanged(x))):
+        return unary(ops.log, x)
+    exact = wide.log_of_share(x) if is_share else -(-x.inputs[0]).softplus()
+    return ops.select(x * HEADROOM == 0, exact, unary(ops.log, x)) if needs_both else exact
 
 
 def dot(ws: Iterable[Value | float], xs: Iterable[Value | float]) -> Value:

@@ -62,7 +62,9 @@ class Op:
             local_grads = self.partials(out, *args)
             if not self.is_builtin:
                 local_grads = tuple(map(self._plain, local_grads))
-        except ArithmeticError:  # as from 1 / 0, where Values give inf or nan
+        except (ArithmeticError, TypeError) as error:  # as from 1 / 0 or (-8) ** 0.5, where Values give inf or nan
+            if isinstance(error, TypeError) and "complex" not in str(error):
+                raise
             stand_ins = [value.as_value(x) for x in args]
             out = value.as_value(self.value(*stand_ins))._data
             local_grads = [value.as_value(s)._data for s in self.partials(value.as_value(out), *stand_ins)]
@@ -83,7 +85,8 @@ class Op:
             return each(f, *args)
         lengths = {len(arg) for arg in args if isinstance(arg, list | tuple)}
         if not lengths:
-            raise TypeError(f"{self.name} takes Values, numbers, lists or arrays, got {args!r:.80}")
+            kinds = ", ".join(type(arg).__name__ for arg in args)
+            raise TypeError(f"{self.name} takes Values, numbers, lists or arrays, got {kinds}: {args!r:.80}")
         if len(lengths) > 1:
             raise ValueError(f"{self.name} got lists of lengths {sorted(lengths)}; they must be equal")
         columns = [arg if isinstance(arg, list | tuple) else [arg] * max(lengths) for arg in args]
@@ -100,6 +103,8 @@ class Op:
             return result
         if isinstance(result, complex):
             raise ArithmeticError("a root of a negative number")
+        if type(result).__name__ in ("float32", "float16"):
+            raise ArithmeticError("a NumPy number in the rule has lowered its precision")
         if isinstance(result, value.Value):
             raise TypeError(
                 f"a rule of the op {self.name} uses a Value that is not one of its inputs, and so would get no "

@@ -2,6 +2,7 @@
 
 import pickle
 import random
+import weakref
 from collections import defaultdict
 from functools import partial
 from pathlib import PurePath
@@ -12,6 +13,7 @@ import numpy as np
 from ..core.op import Op
 from ..core.value import Value
 from ..inspection import is_library, own_attributes
+from ..nn.layers import MLP, Layer, Neuron
 from ..nn.optim import Optimizer
 from .objects import ATOMS, attributes_of, fingerprint, is_plain, is_written_in_c, items_of
 from .obstacle import DRAWS, Obstacle, Place
@@ -29,6 +31,9 @@ def visit_instance(walk: Walk, item: Any, place: Place) -> None:
         walk.reach_all(view, place)
     if issubclass(kind, defaultdict):
         walk.reach(item.default_factory, place)
+    if kind in (MLP, Layer, Neuron):
+        _note_weakly(walk, item, place)
+        return visit_attributes(walk, item, place)
     if not is_written_in_c(kind):
         walk.state.variables.append((partial(type, item), place))  # `item.__class__` can be assigned to
     if kind.__dictoffset__:
@@ -39,13 +44,19 @@ def visit_instance(walk: Walk, item: Any, place: Place) -> None:
         visit_attributes(walk, item, place)
 
 
+def _note_weakly(walk: Walk, model: Any, place: Place) -> None:
+    """Its class and its `__dict__`. `predict` keeps the state of a built-in model, and must not keep that alive."""
+    proxy = weakref.proxy(model)
+    walk.state.variables += (partial(getattr, proxy, "__class__"), place), (partial(vars, proxy), place)
+
+
 def visit_plain_neuron(walk: Walk, neuron: Any, place: Place) -> bool:
     """A model may have thousands. One that holds only what its constructor gave it is noted whole, for speed."""
     namespace = vars(neuron)
     if tuple(namespace) != _NEURON or tuple(map(type, namespace.values())) != (str, str, str, list, Value):
         return False
     walk.state.containers += (namespace.keys(), Place("__dict__")), (namespace.values(), place), (neuron.w, place)
-    walk.state.variables += (partial(type, neuron), place), (partial(vars, neuron), place)
+    _note_weakly(walk, neuron, place)
     walk.objects.append((neuron, place))
     walk.owned.update(_NEURON)
     walk.reach_all([*neuron.w, neuron.b], place)

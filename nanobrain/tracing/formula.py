@@ -43,6 +43,8 @@ def written(op: Op, args: Sequence[str], brackets: str = "") -> str:
 class _RuleTrace(Trace):
     """The eager engine would not make this call, so it ends before it can take a path that has effects."""
 
+    is_rule = True
+
     def obstruct(self, action: str, advice: str) -> None:
         super().obstruct(action, advice)
         raise NotReplayable(f"{self.obstacle and self.obstacle.place} {action}, which cannot be replayed.")

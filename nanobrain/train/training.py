@@ -91,6 +91,8 @@ class Training:
             self.engine, self._replaying, self._undecided = self._eager(self.engine.step), None, True
         elif self._replaying:
             self._undecided = self._replaying.watch.is_stale()
+        else:
+            self.engine = self._eager(self.engine.step)  # which looks afresh for the parameters in use
         return False
 
     @contextmanager

@@ -1,8 +1,10 @@
 import _thread
+import gc
 import math
 import sys
 import threading
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
@@ -195,3 +197,30 @@ def test_a_weight_that_the_first_row_skips_is_trained(engine):
     a, b = nb.Value(0), nb.Value(0)
     nb.fit(lambda x: a * x[0] if x[0] > 0 else b * x[0], [1, -1], [2, 3], epochs=300, engine=engine)
     assert (a.data, b.data) == pytest.approx((2, -3))
+
+
+@engines
+def test_a_gradient_whose_square_overflows_is_clipped(engine):
+    w = nb.Value(0)
+    nb.fit(lambda x: w * x[0], [1e200], None, optimizer=nb.SGD([w], 1, clip=0.5), epochs=1, engine=engine)
+    assert w.data == pytest.approx(-0.5)
+
+
+@engines
+def test_the_gradient_of_a_weight_that_on_epoch_brings_does_not_pile_up(engine):
+    w, extras = nb.Value(0), []
+
+    def bring(history):
+        extras[:] = extras or [nb.Value(0)]
+
+    nb.fit(lambda x: w + 3 * sum(extras), [1], None, optimizer=nb.SGD([w], 1), epochs=5, on_epoch=bring, engine=engine)
+    assert extras[0].grad == 3
+
+
+@pytest.mark.parametrize("make", [lambda: nb.Neuron(2), lambda: nb.MLP(2, [3, 1])])
+def test_predict_does_not_keep_a_model_alive(make):
+    nb.predict(model := make(), GATE, engine="compiled")
+    reference = weakref.ref(model)
+    del model
+    gc.collect()
+    assert reference() is None

@@ -4,6 +4,9 @@ A phase has one task for each share. A thread takes its own, and then any that n
 for a thread that is asleep. What a task computes does not depend on who runs it, so the bits never depend on the load.
 """
 
+import math
+from collections.abc import Callable
+
 import llvmlite.binding as llvm
 from llvmlite import ir
 
@@ -17,6 +20,7 @@ from .code import (
     Library,
     Pointer,
     Variable,
+    Vec,
     as_int,
     builder,
     call,
@@ -182,29 +186,45 @@ def _slice(library: Library, job: Pointer, share: Int) -> tuple[Int, Int]:
 
 
 def _measure(library: Library, job: Pointer, frame: Pointer, step: Int, share: Int) -> None:
-    """The squared norm of this share's slice of the whole gradient."""
+    """The norm of this share's slice of the whole gradient."""
     gradient = job[Job.FRAMES].pointer()[0].pointer()[Frame.GRADIENT_BASE].pointer(library.real)
-    total, plane = Variable(library.zeros().to_precision(DOUBLE)), job[Job.PLANE]
-    for is_alone in either(job[Job.SHARES].equals(1)):
-        for i in loop(*_slice(library, job, share), library.vector):
-            g = Variable((gradient + i).load(library.vector))
-            for other in () if is_alone else loop(1, job[Job.SHARES]):
-                g.now += (gradient + (other * plane + i)).load(library.vector)
-            wide = g.now.to_precision(DOUBLE)
-            total.now += wide * wide
-    frame.of(DOUBLE)[Frame.NORM] = total.now.total()
+    vector, plane = library.vector, job[Job.PLANE]
+
+    def squares(scale: float) -> Vec:
+        total = Variable(library.zeros().to_precision(DOUBLE))
+        for is_alone in either(job[Job.SHARES].equals(1)):
+            for i in loop(*_slice(library, job, share), vector):
+                g = Variable((gradient + i).load(vector))
+                for other in () if is_alone else loop(1, job[Job.SHARES]):
+                    g.now += (gradient + (other * plane + i)).load(vector)
+                wide = g.now.to_precision(DOUBLE) * scale
+                total.now += wide * wide
+        return total.now.total()
+
+    frame.of(DOUBLE)[Frame.NORM] = _norm(squares)
+
+
+def _norm(squares: Callable[[float], Vec]) -> Vec:
+    """`squares(scale)` is the sum of the squares of some numbers, each times the scale. That may overflow."""
+    norm = Variable(squares(1.0).call("sqrt"))
+    with when(norm.now.equals(math.inf).any(), likely=False):
+        norm.now = squares(2.0**-600).call("sqrt") * 2.0**600
+    return norm.now
 
 
 def _move(library: Library, job: Pointer, frame: Pointer, step: Int, share: Int) -> None:
     settings, scale = _settings(job, step), frame.of(DOUBLE) + Frame.SEED
     scale[0] = constant(DOUBLE, [1.0])
     with when(job[Job.PHASES].equals(3)):
-        squares = Variable(constant(DOUBLE, [0.0]))
-        for other in loop(0, job[Job.SHARES]):
-            squares.now += job[Job.FRAMES].pointer()[other].pointer(DOUBLE)[Frame.NORM]
-        norm = squares.now.call("sqrt")
-        factor = clip_factor(norm, settings[Setting.CLIP], lambda x, y: (x > y).choose(y, x))
-        scale[0] = factor + norm * 0.0  # a norm that overflows must fail the step, and not make it nothing
+
+        def squares(factor: float) -> Vec:
+            total = Variable(constant(DOUBLE, [0.0]))
+            for other in loop(0, job[Job.SHARES]):
+                norm = job[Job.FRAMES].pointer()[other].pointer(DOUBLE)[Frame.NORM] * factor
+                total.now += norm * norm
+            return total.now
+
+        scale[0] = clip_factor(_norm(squares), settings[Setting.CLIP], lambda x, y: (x > y).choose(y, x))
     # The update clears the gradients on its way, unless they are small enough to stay in their own cores' caches.
     # Those of the last step stay, for `.grad`.
     is_quicker = job[Job.SHARES].equals(1) | (job[Job.TRAINED] * library.itemsize > SCRATCH_BYTES)
