@@ -198,8 +198,8 @@ def has_an_op_that_catches_an_error(job):
     job.then(lambda a: a + op(nb.relu(a)))
 
 
-@falls_back(r"gives \[.*\] on floats but \[.*\] on Values")
-def has_an_op_that_numpy_rounds(job):
+@compiles
+def has_an_op_with_a_narrow_numpy_number(job):
     job.then(nb.Op("third", lambda x: np.float16(1) * x / 3, lambda out, x: 1 / 3))
 
 
