@@ -25,13 +25,13 @@ class Block(NamedTuple):
 
 
 def read_weights(model: Module) -> dict[str, Array]:
-    return {name: np.array(numbers_of(block.values)).reshape(block.shape) for name, block in _blocks(model).items()}
+    return {name: np.array(numbers_of(block.values)).reshape(block.shape) for name, block in weight_blocks(model).items()}
 
 
 def write_weights(model: Module, arrays: Mapping[str, Any]) -> None:
     if not isinstance(arrays, Mapping):
         raise TypeError(f"load_state_dict takes a dict of arrays, as state_dict() gives; got {type(arrays).__name__}")
-    blocks = _blocks(model)
+    blocks = weight_blocks(model)
     missing = [name for name in blocks if name not in arrays]
     unknown = [name for name in arrays if name not in blocks]
     if missing or unknown:
@@ -67,7 +67,7 @@ def _numbers(name: str, given: Any, block: Block) -> list[float]:
     return numbers
 
 
-def _blocks(model: Module) -> dict[str, Block]:
+def weight_blocks(model: Module) -> dict[str, Block]:
     """The largest blocks that the weights fall into, in the order of the parameters, and then the frozen ones."""
     found = Search(model, whole=True).check()
     left = found.trained.values | found.frozen.values
