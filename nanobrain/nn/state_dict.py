@@ -25,7 +25,8 @@ class Block(NamedTuple):
 
 
 def read_weights(model: Module) -> dict[str, Array]:
-    return {name: np.array(numbers_of(block.values)).reshape(block.shape) for name, block in weight_blocks(model).items()}
+    blocks = weight_blocks(model)
+    return {name: np.array(numbers_of(block.values)).reshape(block.shape) for name, block in blocks.items()}
 
 
 def write_weights(model: Module, arrays: Mapping[str, Any]) -> None:
