@@ -62,3 +62,4 @@ from .viz.draw import draw as draw
 from .viz.plots import plot_boundary as plot_boundary
 from .viz.plots import plot_gradients as plot_gradients
 from .viz.steps import steps as steps
+from .viz.watch import watch as watch

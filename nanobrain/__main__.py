@@ -21,7 +21,8 @@ def demo(out: Path) -> bool:
     loss.backward()
     graph = nb.draw(loss)
 
-    history = nb.fit(neuron, ROWS, TARGETS, optimizer=nb.SGD(neuron.parameters(), RATE), epochs=EPOCHS, engine="eager")
+    optimizer, recorder = nb.SGD(neuron.parameters(), RATE), nb.watch(neuron, ROWS, TARGETS)
+    history = nb.fit(neuron, ROWS, TARGETS, optimizer=optimizer, epochs=EPOCHS, engine="eager", on_epoch=recorder)
     first, last = history.loss[0], history.loss[-1]
     print(f"\nGradient descent, {EPOCHS} epochs: the mean squared error fell from {first:.4f} to {last:.4f}.\n")
     outputs = nb.predict(neuron, ROWS).tolist()
@@ -32,6 +33,8 @@ def demo(out: Path) -> bool:
     nb.save(neuron, out / "model.json")
     same = nb.predict(nb.load(out / "model.json"), ROWS).tolist() == outputs
     print(f"\nWrote {out / 'model.json'}. Reloaded, it gives {'the same' if same else 'DIFFERENT'} outputs.")
+    recorder.save(out / "training.html")
+    print(f"Wrote {out / 'training.html'}. Open it in a browser to watch the neuron learn.")
 
     from matplotlib.figure import Figure
 

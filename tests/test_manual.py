@@ -53,6 +53,6 @@ def test_the_lab_displays_everything_in_a_real_kernel_with_no_dot_and_no_screen(
 def test_the_demo_runs_from_end_to_end():
     nb.draw(nb.Value(1)).save("probe.svg")
     printed = subprocess.check_output([sys.executable, "-m", "nanobrain", "demo", "--out", "a/b"], text=True)
-    assert sorted(os.listdir("a/b")) == ["graph.svg", "loss.png", "model.json"]
+    assert sorted(os.listdir("a/b")) == ["graph.svg", "loss.png", "model.json", "training.html"]
     assert "All agree" in printed
     assert nb.predict(nb.load("a/b/model.json"), [[0, 0], [0, 1], [1, 0], [1, 1]]).round().tolist() == [0, 0, 0, 1]

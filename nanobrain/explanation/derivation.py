@@ -2,31 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
-from itertools import chain, count
-from typing import NamedTuple
+from functools import partial, reduce
+from itertools import chain
 
-from ..core import ops, wide
+from ..core import ops
 from ..core.graph import by_age
 from ..core.value import Value
-from ..nn.losses import cross_entropy_op
 from . import notation
+from .lines import Line, as_latex, as_text, remark
 from .nonfinite import first_fault
-from .notation import ONE, ZERO, Term, derivative, figure, product, total
-from .record import Edge, Record
+from .notation import DOTS, ONE, ZERO, Term, derivative, figure, product, total
+from .overview import ends, in_matrix_form, part_by_part
+from .record import Record
 from .route import Link, Route
+from .slopes import slope_formula
 
 MOST_PATHS, MOST_FACTORS = 6, 8  # past these, go node by node
-LARGEST_FORMULA = 24  # operators and operands; a larger slope keeps its symbol
+MOST_LINKS = 18  # past this, give an overview, or else only the first and last steps
+MOST_STEPS = 4
+LARGEST_TERMS = 3  # of a sum with more than MOST_PATHS
+MOST_DEFINITIONS = 24
 VALUES_PER_LINE = 5
-MOST_DISPLAYED = 60  # lines in a notebook or at the prompt; `print` gives them all
-
-
-class Line(NamedTuple):
-    """`left = right`. A line with no left side continues the one above; one with no right side is a remark."""
-
-    left: Term | None
-    right: Term | None
 
 
 def explain(y: Value, x: Value) -> "Explanation":
@@ -46,45 +42,18 @@ class Explanation:
         self._lines = list(_Writer(record, x).lines())
 
     def __str__(self) -> str:
-        return _as_text(self._lines)
+        return as_text(self._lines)
 
     def __repr__(self) -> str:
-        return _as_text(self._displayed)
+        return as_text(self._lines)
 
     @property
     def latex(self) -> str:
         """An `aligned` environment, for use in math mode with amsmath."""
-        return _as_latex(self._lines)
+        return as_latex(self._lines)
 
     def _repr_latex_(self) -> str:
-        return f"$$\n{_as_latex(self._displayed)}\n$$"
-
-    @cached_property
-    def _displayed(self) -> list[Line]:
-        lines, half = self._lines, MOST_DISPLAYED // 2
-        gap = _remark(f"… {len(lines) - 2 * half:,} more lines; print this to see them all")
-        return lines if len(lines) <= MOST_DISPLAYED else [*lines[:half], gap, *lines[-half:]]
-
-
-def _as_text(lines: list[Line]) -> str:
-    out, indent = [], ""
-    for left, right in lines:
-        if left is not None:
-            indent = " " * len(left.text.rpartition("\n")[2])
-        out.append((indent if left is None else left.text) + (f" = {right.text}" if right else ""))
-    return "\n".join(out)
-
-
-def _as_latex(lines: list[Line]) -> str:
-    rows = [
-        f"{left.latex if left else ''} &= {right.latex}" if right else f"& {left.latex if left else ''}"
-        for left, right in lines
-    ]
-    return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
-
-
-def _remark(text: str) -> Line:
-    return Line(Term(text, notation.prose(text)), None)
+        return f"$$\n{self.latex}\n$$"
 
 
 class _Writer:
@@ -97,27 +66,49 @@ class _Writer:
     def lines(self) -> Iterator[Line]:
         y, x = self._name(self.y), self._name(self.x)
         if self.x is self.y:
-            yield Line(derivative(y, x), ONE)
+            yield Line(derivative(y, x), [ONE])
         elif not self.route.links:
-            yield Line(derivative(y, x), ZERO)
-            yield _remark(f"No gradient flows from {y.text} to {x.text}.")
+            yield Line(derivative(y, x), [ZERO])
+            yield remark(f"No gradient flows from {y.text} to {x.text}.")
         elif paths := self.route.paths(MOST_PATHS, MOST_FACTORS):
             yield from self._derive(self.x, [(self.y, path) for path in paths])
             yield from self._definitions([link for path in paths for link in path])
         else:
-            yield _remark("There are too many paths or factors to list, so go back one node at a time.")
-            uses: dict[Value, list[Link]] = defaultdict(list)
-            for link in chain(*self.route.links.values()):
-                uses[link.lower].append(link)
-            for node in [*self.route.links, self.x][1:]:
-                yield from self._derive(node, [(link.upper, [link]) for link in uses[node]])
+            yield from self._go_back()
             yield from self._definitions([])
         if fault := first_fault(self.record):
-            yield _remark(f"Note: {fault}.")
+            yield remark(f"Note: {fault}.")
+
+    def _go_back(self) -> Iterator[Line]:
+        """From y to x, in as much detail as fits. The last step, to x itself, is always written out."""
+        uses: dict[Value, list[Link]] = defaultdict(list)
+        for link in chain(*self.route.links.values()):
+            uses[link.lower].append(link)
+        nodes, y = [*self.route.links, self.x][1:], self._name(self.y)
+        is_small = sum(map(len, uses.values())) <= MOST_LINKS and len(nodes) <= MOST_LINKS // 2
+        main = max(uses[self.x], key=lambda link: abs(self._amount(link.upper, [link])))
+        overview = [] if is_small else in_matrix_form(self.record, main.upper, y) or part_by_part(self.route, y)
+        if overview:
+            yield from overview
+            yield remark("The last step adds up each use:" if len(uses[self.x]) > 1 else "The last step is")
+        else:
+            yield remark("There are too many paths or factors to list, so go back one node at a time.")
+        for node in [self.x] if overview else ends(nodes, len(nodes) if is_small else MOST_STEPS):
+            if node is None:
+                yield remark(f"… the steps to {len(nodes) - MOST_STEPS:,} nodes are left out")
+            else:
+                yield from self._derive(node, [(link.upper, [link]) for link in uses[node]])
+
+    def _amount(self, start: Value, links: list[Link]) -> float:
+        return reduce(ops.chain, (link.slope for link in links), self.record.grads[start])
 
     def _derive(self, node: Value, terms: list[tuple[Value, list[Link]]]) -> Iterator[Line]:
         """dy/d(node) as a sum. Each term starts from a node whose gradient is known, and follows some links."""
         y, grads = self._name(self.y), self.record.grads
+        rest = []
+        if len(terms) > MOST_PATHS:
+            ranked = sorted(terms, key=lambda term: -abs(self._amount(*term)))
+            terms, rest = ranked[:LARGEST_TERMS], [self._amount(*term) for term in ranked[LARGEST_TERMS:]]
         symbols, formulas, numbers = [], [], []
         for start, links in terms:
             known = [] if start is self.y else [start]
@@ -126,24 +117,31 @@ class _Writer:
             symbols.append(product(upstream + [self._symbol(link) for link in links]))
             formulas.append(product(upstream + [self._formula(link) for link in real]))
             numbers.append(product([figure(grads[v]) for v in known] + [figure(link.slope) for link in real]))
-        head, result = derivative(y, self._name(node)), figure(grads[node])
-        stages = [stage for stage in dict.fromkeys(map(total, (symbols, formulas, numbers))) if stage != result]
-        stages = [stage for stage in stages if stage != head] + [result]
+        if rest:
+            symbols, formulas, numbers = [*symbols, DOTS], [*formulas, DOTS], [*numbers, figure(sum(rest))]
+        head, result = derivative(y, self._name(node)), (figure(grads[node]),)
+        stages = [stage for stage in dict.fromkeys(map(tuple, (symbols, formulas, numbers))) if stage != result]
+        stages = [stage for stage in stages if stage != (head,)] + [result]
         yield from (Line(None if i else head, stage) for i, stage in enumerate(stages))
+        if rest:
+            yield remark(f"The dots stand for {len(rest):,} smaller terms, which add up to {numbers[-1].text}.")
 
     def _definitions(self, links: list[Link]) -> Iterator[Line]:
-        yield _remark("where")
+        yield remark("where")
         ones = dict.fromkeys(self._symbol(link) for link in links if self.route.always(link.edges, 1))
-        yield from (Line(symbol, ONE) for symbol in ones)
+        yield from (Line(symbol, [ONE]) for symbol in ones)
         defined = sorted((v for v in self.mentioned if v.inputs), key=lambda v: (v is not self.y, -v.serial))
-        for v in defined:
-            yield Line(self._name(v), _equation(self._spelled_out(v, depth=2), figure(self.record.values[v])))
-        rest = sorted(self.mentioned.keys() - defined, key=by_age)
-        for i in range(0, len(rest), VALUES_PER_LINE):
-            first, *others = rest[i : i + VALUES_PER_LINE]
+        for v in defined[:MOST_DEFINITIONS]:
+            yield Line(self._name(v), [_equation(self._spelled_out(v, depth=2), figure(self.record.values[v]))])
+        rest = sorted(self.mentioned.keys() - defined[:MOST_DEFINITIONS], key=by_age)
+        shown = rest[: 6 * VALUES_PER_LINE]
+        for i in range(0, len(shown), VALUES_PER_LINE):
+            first, *others = shown[i : i + VALUES_PER_LINE]
             values = [figure(self.record.values[first])]
             values += [_equation(self._name(v), figure(self.record.values[v])) for v in others]
-            yield Line(self._name(first), notation.join(values, ",  ", r",\quad ", notation.COMPARISON))
+            yield Line(self._name(first), [notation.join(values, ",  ", r",\quad ", notation.COMPARISON)])
+        if len(rest) > len(shown):
+            yield remark(f"… {len(rest) - len(shown):,} more values are left out")
 
     def _name(self, v: Value) -> Term:
         if v in self.route.numbers:
@@ -153,8 +151,8 @@ class _Writer:
 
     def _symbol(self, link: Link) -> Term:
         """A partial derivative where x also reaches the upper node by another way."""
-        partial = len(self.route.links[link.upper]) > 1
-        return derivative(self._name(link.upper), self._name(link.lower), partial)
+        is_partial = len(self.route.links[link.upper]) > 1
+        return derivative(self._name(link.upper), self._name(link.lower), is_partial)
 
     def _operand(self, v: Value, depth: int) -> Term:
         """The node's name; or, if it has none and needs none, what it stands for."""
@@ -167,43 +165,10 @@ class _Writer:
 
     def _formula(self, link: Link) -> Term:
         """The link's slope as a formula, if there is one short enough to read; otherwise its symbol."""
-        parts = [self._slope(edge) for edge in link.edges[: notation.MOST_TERMS]]
+        operand = partial(self._operand, depth=1)
+        parts = [slope_formula(self.route, edge, self._name, operand) for edge in link.edges[: notation.MOST_TERMS]]
         written = [part for part in parts if part is not None]
         return total(written) if len(written) == len(link.edges) else self._symbol(link)
-
-    def _slope(self, edge: Edge) -> Term | None:
-        if isinstance(edge.node.op, wide.Share) or edge.node.op in (wide.logsumexp, cross_entropy_op):
-            return self._softmax_slope(edge)
-        meanings, slopes = self.route.rule(edge.node)
-        slope = slopes[edge.position] if slopes else None
-        if not isinstance(slope, Value):
-            return None if slope is None else figure(slope)
-        budget = count(LARGEST_FORMULA, -1)
-
-        def is_small(v: Value) -> bool:
-            return next(budget) > 0 and all(map(is_small, v.inputs))
-
-        def write(v: Value) -> Term:
-            if v in meanings:
-                return self._operand(meanings[v], depth=1)
-            return notation.write_with(v.op, v.inputs, write) if v.inputs else figure(v.data)
-
-        return write(slope) if is_small(slope) else None
-
-    def _softmax_slope(self, edge: Edge) -> Term:
-        """The slope by logit j in terms of the probabilities. These ops' own rules would spell out every exp."""
-        node, op, j = edge.node, edge.node.op, edge.position
-        if op is cross_entropy_op:  # pⱼ − [y = j]; its first input is the label
-            p = self._name(self.record.probability(node.inputs[1:], j - 1))
-            return notation.write(ops.sub, p, notation.write(ops.equal, self._name(node.inputs[0]), figure(j - 1)))
-        p = self._name(self.record.probability(node.inputs, j))
-        if not isinstance(op, wide.Share):  # logsumexp
-            return p
-        if op.logarithm:
-            return notation.write(ops.sub, ONE, p) if j == op.index else notation.write(ops.neg, p)
-        if j == op.index:
-            return notation.write(ops.mul, p, notation.write(ops.sub, ONE, p))
-        return notation.write(ops.neg, notation.write(ops.mul, self._name(node), p))
 
 
 def _equation(left: Term, right: Term) -> Term:

@@ -90,9 +90,13 @@ def product(factors: Sequence[Term]) -> Term:
     return join(factors or [ONE], " · ", r" \cdot ", PRODUCT)
 
 
+def summands(terms: Sequence[Term]) -> list[Term]:
+    """The terms of a sum, with brackets wherever a minus would follow a plus."""
+    return [t.within(ATOM) if i and t.text[0] == "−" else t for i, t in enumerate(terms)]
+
+
 def total(terms: Sequence[Term]) -> Term:
-    signed = [t.within(ATOM) if i and t.text[0] == "−" else t for i, t in enumerate(terms)]
-    return join(signed, " + ", " + ", SUM)
+    return join(summands(terms), " + ", " + ", SUM)
 
 
 def write_with(op: Op, operands: Sequence[T], term: Callable[[T], Term]) -> Term:

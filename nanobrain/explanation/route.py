@@ -37,7 +37,8 @@ class Route:
             if is_fixed and v is not x and v is not self.y:
                 self.numbers.add(v)
         self._rules: dict[Value, Rule] = {}
-        self.links = self._fold(self._edges())  # by upper node, from y downwards
+        self.edges = self._edges()
+        self.links = self._fold(self.edges)  # by upper node, from y downwards
 
     def rule(self, node: Value) -> Rule:
         if node not in self._rules:

@@ -19,11 +19,14 @@ SUMMARY_NODES, SUMMARY_DEPTH = 24, 5
 HEADINGS = {"·": "×", "^": "power", "peak": "max, detached"}  # symbols that are unclear on their own
 
 
+def fits_whole(nodes: Sequence[Value]) -> bool:
+    return len(nodes) <= MOST_NODES and sum(len(v.inputs) for v in nodes) <= MOST_EDGES
+
+
 def draw_nodes(record: Record, nodes: Sequence[Value], direction: str) -> str:
     fault = fault_in(record)
     culprit = fault.node if fault else None
-    whole = len(nodes) <= MOST_NODES and sum(len(v.inputs) for v in nodes) <= MOST_EDGES
-    shown = nodes if whole else _nearest(record.root, set(nodes), culprit)
+    shown = nodes if fits_whole(nodes) else _nearest(record.root, set(nodes), culprit)
     ids = {v: f"n{i}" for i, v in enumerate(shown)}
     left_out = [v for v in nodes if v not in ids]
     edges = [edge for v in shown if v.inputs for edge in record.edges(v) if edge.source in ids]
@@ -37,7 +40,7 @@ def draw_nodes(record: Record, nodes: Sequence[Value], direction: str) -> str:
 
     pen = Pen(gradient_of(v) for v in shown if v.op is not ops.CONSTANT)
     for v in shown:
-        graph.node(ids[v], node_box(record, v, pen, v is culprit))
+        graph.node(ids[v], node_box(record, [v], pen, v is culprit))
     for edge in edges:
         add_edge(graph, ids[edge.source], ids[edge.node], edge, pen)
     if left_out:
@@ -68,10 +71,16 @@ def title(v: Value, name: str) -> tuple[str, str]:
     return style.heading(name, HEADINGS.get(v.op.symbol, v.op.symbol)), "inner"
 
 
-def node_box(record: Record, v: Value, pen: Pen, at_fault: bool, heading: str = "") -> str:
+def node_box(record: Record, uses: Sequence[Value], pen: Pen, at_fault: bool, heading: str = "") -> str:
+    """The box of one node, or of the nodes that play one role in several rows of data."""
+    v = uses[0]
     usual, kind = title(v, str(v.label))
     heading, value, g = heading or usual, number(record.values[v]), gradient_of(v)
     rows = [("value", value), ("grad", style.gradient_text(g))]
+    if len(uses) > 1:
+        grads = [grad for grad in map(gradient_of, uses) if grad is not None]
+        value, g = style.span([record.values[use] for use in uses]), max(grads, key=abs, default=None)
+        rows = [("value", value), ("grad", style.span(grads, tint=True) if grads else style.gradient_text(None))]
     if at_fault:
         return style.box(f"{heading}<BR/><B>first nan or inf</B>", rows, kind, palette.FAULT, 5)
     if is_number(v):

@@ -1,15 +1,18 @@
 """The picture of a network's graph, with a box for each neuron and a frame for each layer."""
 
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 from ..core import wide
 from ..core.value import Value
+from ..explanation.parts import norm
 from ..explanation.record import Record
+from ..explanation.units import Unit
 from . import palette, style
 from .graph import add_edge, census_box, fault_caption, fault_in, flow, node_box
 from .style import Pen, gradient_of
-from .units import Unit
 
 MOST_LOOSE_NODES = 10  # outside the neurons; more go into one box
 MOST_LAYERS = 12
@@ -18,7 +21,7 @@ SIDES = {"LR": (":e", ":w"), "RL": (":w", ":e"), "TB": (":s", ":n"), "BT": (":n"
 
 def can_group(owner: dict[Value, Unit]) -> bool:
     units = set(owner.values())
-    return len(units) > 1 and max(unit.layer for unit in units) <= MOST_LAYERS
+    return sum(len(unit.uses) for unit in units) > 1 and max(unit.layer for unit in units) <= MOST_LAYERS
 
 
 class Grouped:
@@ -27,24 +30,31 @@ class Grouped:
     def __init__(self, record: Record, nodes: Sequence[Value], owner: dict[Value, Unit], direction: str) -> None:
         self.record, self.owner = record, owner
         self.units = list(dict.fromkeys(owner.values()))
-        fault, uses = fault_in(record), max(len(unit.dots) for unit in self.units)
+        fault, uses = fault_in(record), max(len(unit.uses) for unit in self.units)
         self.culprit = owner.get(fault.node, fault.node) if fault else None
         caption = [f"{len(nodes):,} nodes, grouped by layer and neuron. {style.legend('gradient')}."]
         if uses > 1:
-            caption.append(f"A neuron is used up to {uses:,} times. Its box and its arrows show the first use.")
+            caption.append(f"Each neuron is used up to {uses:,} times, and its box gives the range over all of them.")
+            caption.append("An arrow's thickness takes in every use, and its colour is that of their sum.")
         self.graph = style.new_graph(direction, caption + fault_caption(fault), splines="line")
         self._sides = SIDES[direction]
         self._upright = direction in ("LR", "RL")
 
-        fed = set().union(*(_xs(dot) for unit in self.units for dot in unit.dots))
-        first = set().union(*(_xs(unit.dots[0]) for unit in self.units))
-        inputs = [v for v in nodes if not v.inputs and v in first and v not in owner]
+        # The box of an input of the first row stands for the inputs in that place in every row.
+        self.rows: dict[Value, list[Value]] = {}
+        for unit in self.units:
+            for column in zip(*(_xs(use.dot) for use in unit.uses), strict=True):
+                if leaves := [v for v in column if not v.inputs and v not in owner]:
+                    self.rows.setdefault(leaves[0], leaves)
+        fed = set().union(*self.rows.values())
+        inputs = [v for v in nodes if v in self.rows]
         loose = [v for v in nodes if v not in owner and (v.inputs or v not in fed)]
         shown = [v for v in loose if len(loose) <= MOST_LOOSE_NODES or v is record.root or v is self.culprit]
-        self.pen = Pen(map(gradient_of, [*shown, *inputs, *(unit.output for unit in self.units)]))
+        self.pen = Pen(map(gradient_of, [*shown, *inputs, *(use.output for unit in self.units for use in unit.uses)]))
 
         self.ids: dict[Any, str] = dict.fromkeys(loose, "rest")
         self._add_column(0, inputs)
+        self.ids |= {v: self.ids[first] for first in inputs for v in self.rows[first] if v not in self.ids}
         for layer in sorted({unit.layer for unit in self.units}):
             self._add_column(layer, [unit for unit in self.units if unit.layer == layer])
         for i, v in enumerate(shown):
@@ -73,18 +83,19 @@ class Grouped:
         self.graph.node(f"layer{layer}", f"<<TABLE {frame}>{rows}</TABLE>>")
 
     def _box(self, member: Value | Unit) -> str:
-        if isinstance(member, Value):
-            return node_box(self.record, member, self.pen, member is self.culprit)
-        # The last op alone would misname an activation that takes several, such as z · σ(z).
-        kind = "custom" if member.activation else "linear"
-        heading = "" if len(member.activation) == 1 else style.heading(str(member.output.label), kind)
-        return node_box(self.record, member.output, self.pen, member is self.culprit, heading)
+        values, heading = self.rows.get(member, [member]) if isinstance(member, Value) else [], ""
+        if isinstance(member, Unit):
+            values, activation = [use.output for use in member.uses], member.uses[0].activation
+            if len(activation) != 1:  # the last op alone would misname an activation that takes several, as z · σ(z)
+                heading = style.heading(str(values[0].label), "custom" if activation else "linear")
+        return node_box(self.record, values, self.pen, member is self.culprit, heading)
 
     def _add_edges(self, loose: list[Value]) -> None:
         """An arrow between two boxes shows its gradient. Those to or from a summary are merged, and dashed."""
         dashed: dict[tuple[str, str], None] = {}
-        heads = {self.ids[unit]: unit.dots[0] for unit in self.units}  # one stands for all in a summary
-        for node in [*heads.values(), *(v for v in loose if v.inputs)]:
+        flows: dict[tuple[str, str], list[float | None]] = defaultdict(list)
+        heads = {self.ids[unit]: unit for unit in self.units}  # one stands for all in a summary
+        for node in [*(use.dot for unit in heads.values() for use in unit.uses), *(v for v in loose if v.inputs)]:
             head, in_unit = self._box_of(node), node in self.owner
             edges = self.record.edges(node)
             for edge in wide.halves(edges)[1] if in_unit else edges:
@@ -92,9 +103,13 @@ class Grouped:
                 if not tail or tail.endswith(("more", "rest")) or head.endswith(("more", "rest")):
                     dashed[tail, head] = None
                 elif in_unit or (":" in tail and len(node.inputs) > 2):  # numbers would lie across the lines
-                    self.graph.edge(*self._ends(tail, head), arrowsize="0.4", minlen="3", **self.pen.stroke(flow(edge)))
+                    flows[tail, head].append(flow(edge))
                 else:
                     add_edge(self.graph, *self._ends(tail, head), edge, self.pen)
+        sizes = {arrow: _overall(amounts) for arrow, amounts in flows.items()}
+        pen = Pen(sizes.values())  # of their own: beside the loss's gradient of 1, a trained net's are all tiny
+        for arrow, size in sizes.items():
+            self.graph.edge(*self._ends(*arrow), arrowsize="0.4", minlen="3", **pen.stroke(size))
         for tail, head in dashed:
             if tail not in ("", head):
                 self.graph.edge(*self._ends(tail, head), style="dashed", arrowsize="0.4")
@@ -104,6 +119,12 @@ class Grouped:
 
     def _box_of(self, v: Value) -> str:
         return self.ids.get(self.owner.get(v, v), "")
+
+
+def _overall(amounts: list[float | None]) -> float | None:
+    """Their size, which rows of opposite signs do not cancel, with the sign of their sum."""
+    known = [x for x in amounts if x is not None]
+    return math.copysign(norm(known), sum(known)) if known else None
 
 
 def _xs(dot: Value) -> Sequence[Value]:

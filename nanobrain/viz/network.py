@@ -1,11 +1,10 @@
 """The picture of a model: layers, neurons, and its weights or their gradients on the edges."""
 
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from ..core.value import Value
-from ..explanation.record import number
 from ..labels import subscript
-from ..nn.layers import Neuron
+from ..nn.layers import MLP, Layer, Neuron, neurons_by_layer
 from . import palette, style
 from .style import Pen, escape, gradient_of
 
@@ -13,16 +12,20 @@ MOST_LABELLED_EDGES = 16  # between two layers; with more, the numbers would ove
 MOST_LAYERS = 40
 
 
-def draw_network(grid: list[list[Neuron]], edges: str, direction: str) -> str:
-    if edges not in ("weights", "gradients"):
-        raise ValueError(f'edges must be "weights" or "gradients", got {edges!r}')
+def is_network(model: object) -> bool:
+    """Whether it is a Neuron, a Layer or an MLP, and has no weights beside those of its neurons."""
+    if not isinstance(model, Neuron | Layer | MLP):
+        return False
+    return len(model.parameters()) <= sum(len(neuron.w) + 1 for layer in neurons_by_layer(model) for neuron in layer)
 
+
+def draw_network(grid: list[list[Neuron]], edges: str, direction: str) -> str:
     def quantity(p: Value) -> float | None:
         return p.data if edges == "weights" else gradient_of(p)
 
     def text(p: Value) -> str:
         x = quantity(p)
-        return "none yet" if x is None else number(float(f"{x:.3g}"))
+        return "none yet" if x is None else style.brief(x)
 
     widths = [len(grid[0][0].w), *map(len, grid[:MOST_LAYERS])]
     visible = [style.shortened(range(width)) for width in widths]
@@ -36,44 +39,51 @@ def draw_network(grid: list[list[Neuron]], edges: str, direction: str) -> str:
     inside = "bias" if edges == "weights" else "bias's gradient"
     caption = [f"{style.legend(edges[:-1])}. Each neuron shows its {inside}."]
     if all(quantity(w) is None for *_, w in wires):
-        caption.append("There are no gradients yet: call backward() on a loss first.")
+        caption.append(style.NO_GRADIENTS)
     if len(grid) > MOST_LAYERS:
         caption.append(f"Showing the first {MOST_LAYERS} of {len(grid):,} layers.")
     graph = style.new_graph(direction, caption, layout="neato", splines="line", outputorder="edgesfirst")
 
     upright = direction in ("LR", "RL")  # whether a layer is a column
 
-    def place(layer: float, offset: float) -> str:
+    # A number stands on its edge near the wider layer. At this share of the way, a layer's numbers are evenly spaced.
+    shares = [1 / (min(a, b) + 1) if a * b <= MOST_LABELLED_EDGES else 0.5 for a, b in pairwise(widths)]
+    lengths = [max(2.5, 0.9 / share) if upright else max(1.7, 0.45 / share) for share in shares]
+    starts = [0.0, *accumulate(lengths)]
+    gap = max(0.62, 0.23 / min(shares)) if upright else max(1.05, 0.85 / min(shares))
+
+    def place(along: float, offset: float) -> str:
         """A position in inches, pinned: the layout is a plain grid, which Graphviz would only disturb."""
-        along = layer * (2.9 if upright else 1.9) * (1 if direction in ("LR", "BT") else -1)
+        along *= 1 if direction in ("LR", "BT") else -1
         return f"{along:.3f},{-offset:.3f}!" if upright else f"{offset:.3f},{along:.3f}!"
 
-    gap = (1.0 if upright else 2.9) if any(a * b <= MOST_LABELLED_EDGES for a, b in pairwise(widths)) else 0.8
     offsets = [{j: (k - (len(shown) - 1) / 2) * gap for k, j in enumerate(shown)} for shown in visible]
-    top = min(min(column.values()) for column in offsets) - (0.65 if upright else 1.0)
-    circle = {"shape": "circle", "style": "filled", "width": "0.66", "fixedsize": "true", "color": palette.GREY}
+    top = min(min(column.values()) for column in offsets) - (0.6 if upright else 1.2)
+    pill = {"shape": "box", "style": "filled,rounded", "height": "0.4", "fixedsize": "true", "color": palette.GREY}
     for layer, width in enumerate(widths):
         heading = _heading(layer, grid[layer - 1]) if layer else style.counted(width, "input")
-        graph.node(f"title{layer}", f"<{heading}>", pos=place(layer, top))
+        graph.node(f"title{layer}", f"<{heading}>", pos=place(starts[layer], top))
         for j, offset in offsets[layer].items():
-            name, pos = f"n{layer}_{j}", place(layer, offset)
+            name, pos = f"n{layer}_{j}", place(starts[layer], offset)
             if j is None:
                 graph.node(name, f"{width - len(visible[layer]) + 1:,} more", pos=pos, fontcolor=palette.GREY)
             elif layer:
                 bias = text(grid[layer - 1][j].b)
-                graph.node(name, bias, pos=pos, fillcolor=palette.FILLS["parameter"], fontsize="9.5", **circle)
+                graph.node(
+                    name, bias, pos=pos, fillcolor=palette.FILLS["parameter"], fontsize="11", width="0.94", **pill
+                )
             else:
-                graph.node(name, f"x{subscript(j + 1)}", pos=pos, fillcolor=palette.FILLS["input"], **circle)
+                graph.node(name, f"x{subscript(j + 1)}", pos=pos, fillcolor=palette.FILLS["input"], width="0.6", **pill)
 
     pen = Pen(quantity(w) for *_, w in wires)
     for layer, i, j, w in wires:
         stroke = pen.stroke(quantity(w))
         graph.edge(f"n{layer - 1}_{i}", f"n{layer}_{j}", arrowhead="none", tooltip=text(w), **stroke)
         if widths[layer - 1] * widths[layer] <= MOST_LABELLED_EDGES and quantity(w) is not None:
-            # Near the wider layer, and at this share of the way, no two numbers meet.
-            share = 0.21 if widths[layer - 1] <= widths[layer] else 0.79
-            pos = place(layer - share, share * offsets[layer - 1][i] + (1 - share) * offsets[layer][j])
-            look = {"style": "filled", "fillcolor": "white", "fontcolor": stroke["color"], "fontsize": "10.5"}
+            share = shares[layer - 1] if widths[layer - 1] <= widths[layer] else 1 - shares[layer - 1]
+            offset = share * offsets[layer - 1][i] + (1 - share) * offsets[layer][j]
+            pos = place(starts[layer] - share * lengths[layer - 1], offset)
+            look = {"style": "filled", "fillcolor": "white", "fontcolor": stroke["color"], "fontsize": "11"}
             graph.node(f"w{layer}_{i}_{j}", text(w), pos=pos, **look)
     return str(graph.source)
 

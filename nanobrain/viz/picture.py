@@ -4,11 +4,13 @@ import shutil
 import subprocess
 import sys
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 from ..files import PathLike, write_atomically
 
 TIME_LIMIT = 60  # seconds
+_FITTING = b'<svg style="max-width: 100%; height: auto" '  # so that it shrinks to its window or cell
 _ABSENT = 87  # the child's exit status if pygraphviz does not load
 
 # pygraphviz brings its own Graphviz. A child process gives that a time limit and a way to report errors.
@@ -52,6 +54,12 @@ class Picture:
             warnings.warn(str(error), stacklevel=2)
             return None
 
+    def _repr_png_(self) -> bytes | None:
+        """A notebook that is not trusted shows no SVG."""
+        with suppress(NoGraphviz):  # `_repr_svg_` has said so
+            return self._render("png")
+        return None
+
     def __repr__(self) -> str:
         return '<Picture: display it in a notebook, or call .save("graph.svg")>'
 
@@ -75,4 +83,4 @@ class Picture:
             result = run(dot, f"-T{kind}")
         if result.returncode or not result.stdout:
             raise RuntimeError(f"Graphviz failed: {result.stderr.decode(errors='replace')[-500:]}")
-        return result.stdout
+        return result.stdout.replace(b"<svg ", _FITTING, 1) if kind == "svg" else result.stdout

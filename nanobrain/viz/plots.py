@@ -8,11 +8,15 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 
 from ..core.numberlike import NO_GRAD
-from ..nn.layers import MLP, Layer, Neuron, neurons_by_layer
+from ..explanation.parts import parts_of
+from ..nn.layers import neurons_by_layer
+from ..nn.module import Module
 from ..train.columns import in_fitted_order
 from ..train.data import as_table, require_same_row_order
 from ..train.predict import predict
 from . import palette
+from .network import is_network
+from .surface import axes_around, leaning, winners
 
 MARKERS = "os^Dv<>PX*h"  # so that classes stay apart in print too
 GRID = 200
@@ -32,8 +36,7 @@ def plot_boundary(model: Callable[[Any], Any], X: Any, y: Any, ax: Axes | None =
         raise ValueError(
             f"y has {len(classes)} different values; plot_boundary is for up to {len(palette.CLASSES) * 2} classes"
         )
-    margin = 0.15 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1.0)
-    xs, ys = np.meshgrid(*np.linspace(points.min(axis=0) - margin, points.max(axis=0) + margin, GRID).T)
+    xs, ys = np.meshgrid(*axes_around(points, GRID))
     outputs = predict(model, np.column_stack([xs.ravel(), ys.ravel()]))
     numeric = classes.dtype.kind in "biuf"
 
@@ -44,23 +47,17 @@ def plot_boundary(model: Callable[[Any], Any], X: Any, y: Any, ax: Axes | None =
             raise ValueError(f"the model has one output, which cannot tell {len(classes)} classes apart")
         low, high = map(float, classes) if numeric and len(classes) == 2 else (0.0, 1.0)
         shades = LinearSegmentedColormap.from_list("", [colours[0], "white", colours[1]])
-        surface = outputs.reshape(xs.shape)
-        ax.contourf(xs, ys, surface, np.linspace(low, high, 11), cmap=shades, alpha=0.35, extend="both")
-        ax.contour(xs, ys, surface, [(low + high) / 2], colors="black", linewidths=1.2)
+        surface = leaning(outputs, low, high).reshape(xs.shape)
+        ax.contourf(xs, ys, surface, np.linspace(-1, 1, 12), cmap=shades, alpha=0.35, extend="both")
+        if (surface < 0).any() and (surface > 0).any():
+            ax.contour(xs, ys, surface, [0], colors="black", linewidths=1.2)
     else:
         k = outputs.shape[1]
         if numeric and set(classes) <= set(range(k)):  # a class that y lacks keeps its colour
             numbers = classes.astype(int).tolist()
         tints = ListedColormap([colours[i % len(colours)] for i in range(k)])
         ax.pcolormesh(
-            xs,
-            ys,
-            outputs.argmax(1).reshape(xs.shape),
-            cmap=tints,
-            vmin=-0.5,
-            vmax=k - 0.5,
-            alpha=0.25,
-            rasterized=True,
+            xs, ys, winners(outputs).reshape(xs.shape), cmap=tints, vmin=-0.5, vmax=k - 0.5, alpha=0.25, rasterized=True
         )
     dots = [
         ax.scatter(
@@ -80,17 +77,26 @@ def plot_boundary(model: Callable[[Any], Any], X: Any, y: Any, ax: Axes | None =
     return ax
 
 
-def plot_gradients(model: Neuron | Layer | MLP, ax: Axes | None = None) -> Axes:
-    """The size of the weights' gradients in each layer, on a log scale: the way to see them vanish or explode."""
-    layers = [[w.grad for neuron in neurons for w in neuron.w] for neurons in neurons_by_layer(model)]
+def plot_gradients(model: Module, ax: Axes | None = None) -> Axes:
+    """The size of the weights' gradients by layer or part, on a log scale: the way to see them vanish or explode."""
+    if not isinstance(model, Module):
+        raise TypeError(f"plot_gradients takes a Module, got {type(model).__name__}")
+    if is_network(model):
+        names, layers = [], [[w.grad for neuron in neurons for w in neuron.w] for neurons in neurons_by_layer(model)]
+    else:
+        parts = parts_of(model)
+        names, layers = [part.name for part in parts], [[w.grad for w in part.weights] for part in parts]
     if all(g is NO_GRAD for layer in layers for g in layer):
         raise ValueError("there are no gradients yet: call backward() on a loss, or fit, first")
     sizes, places = [np.abs(layer) for layer in layers], range(1, len(layers) + 1)
     ax = ax or _new_axes()
-    ax.plot(places, [size.max() for size in sizes], "^--", color=palette.ORANGE, label="largest")
-    ax.plot(places, [size.mean() for size in sizes], "o-", color=palette.BLUE, label="mean")
+    ax.plot(places, [size.max() for size in sizes], "^" if names else "^--", color=palette.ORANGE, label="largest")
+    ax.plot(places, [size.mean() for size in sizes], "o" if names else "o-", color=palette.BLUE, label="mean")
     ax.set(xlabel="layer", ylabel="|dL/dw|", yscale="log" if any(size.any() for size in sizes) else "linear")
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+    if names:  # no line joins them, since the order of a model's attributes need not be that of the flow
+        ax.set_xticks(places, names, rotation=30, ha="right", parse_math=False)
+        ax.set_xlabel("part")
     ax.legend()
     return ax
 

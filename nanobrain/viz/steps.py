@@ -1,18 +1,17 @@
 """`steps`: the forward and the backward pass as a web page, one step at a time."""
 
-import html
-import json
-from importlib.resources import files
 from typing import NamedTuple
 
 from ..core.graph import forward_args
 from ..core.value import Value
 from ..explanation import notation
-from ..explanation.record import Record, number
-from ..explanation.route import is_number
+from ..explanation.record import Edge, Record, number
+from ..explanation.route import Route, is_number
+from ..explanation.slopes import slope_formula
 from ..files import PathLike, write_atomically
 from . import style
 from .graph import title
+from .page import filled, in_notebook
 from .picture import Picture
 
 MOST_NODES, MOST_EDGES = 150, 300
@@ -55,9 +54,7 @@ class Steps:
         write_atomically(path, self._page().encode())
 
     def _repr_html_(self) -> str:
-        # A frame of its own keeps the page's ids and keys apart from the notebook's and from another's.
-        frame = f'<iframe srcdoc="{html.escape(self._page())}" style="width:100%;height:560px;border:0"></iframe>'
-        return f"<div>{frame}</div>"
+        return in_notebook(self._page(), notation.printable("\n".join(frame.caption for frame in self.frames)))
 
     def __repr__(self) -> str:
         return f'<{len(self.frames)} steps: display them in a notebook, or call .save("steps.html")>'
@@ -82,13 +79,25 @@ class Steps:
         record, y = self._record, self._record.root
         frames = [Frame("backward", f"{record.name(y)}.grad = 1, since anything changes with itself at rate 1", y, 1.0)]
         index = {(edge.node, edge.position): i for i, edge in enumerate(self._edges)}
+        route, so_far = Route(record, y), dict[Value, float]()
         for edge, upstream, total in record.backward():
             if not is_number(edge.source):
-                name = record.name(edge.source)
+                old, so_far[edge.source] = so_far.get(edge.source, 0.0), total
                 factors = " × ".join(notation.figure(x).within(notation.PRODUCT).text for x in (upstream, edge.slope))
-                caption = f"{name}.grad += upstream × local = {factors},  so {name}.grad = {number(total)}"
+                caption = (
+                    f"{record.name(edge.source)}.grad = old + upstream × local = {number(old)} + {factors} = "
+                    f"{number(total)}\n{self._local(route, edge)}"
+                )
                 frames.append(Frame("backward", caption, edge.source, total, (index[edge.node, edge.position],)))
         return frames
+
+    def _local(self, route: Route, edge: Edge) -> str:
+        """The local derivative as a symbol, a formula and a number."""
+        symbol = notation.derivative(self._term(edge.node), self._term(edge.source), len(edge.node.inputs) > 1).text
+        if sum(v is edge.source for v in edge.node.inputs) > 1:
+            symbol += f" through input {edge.position + 1}"
+        formula = slope_formula(route, edge, self._term, self._term)
+        return " = ".join(["local", *dict.fromkeys([symbol, *([formula.text] if formula else []), number(edge.slope)])])
 
     def _page(self) -> str:
         record = self._record
@@ -98,13 +107,13 @@ class Steps:
             heading, kind = title(v, record.name(v))
             value = number(record.values[v])
             rows = [("value", value), ("grad", "none yet")]
-            label = style.box(value, [], kind) if is_number(v) else style.box(heading, rows, kind, width=70)
+            label = style.box(value, [], kind) if is_number(v) else style.box(heading, rows, kind, width=80)
             graph.node(
                 ids[v], label, id=ids[v], **{"class": "number" if is_number(v) else "inner" if v.inputs else "leaf"}
             )
         for i, edge in enumerate(self._edges):
             label = "" if is_number(edge.source) else f" {number(edge.slope)} "
-            graph.edge(ids[edge.source], ids[edge.node], label, id=f"e{i}")
+            graph.edge(ids[edge.source], ids[edge.node], label, id=f"e{i}", fontsize="13")
         frames = [
             {
                 "phase": phase,
@@ -113,8 +122,8 @@ class Steps:
                 "text": number(x),
                 "colour": style.colour(x),
                 "edges": [f"e{i}" for i in edges],
+                "ends": [ids[v] for i in edges for v in (self._edges[i].source, self._edges[i].node)],
             }
             for phase, caption, node, x, edges in self.frames
         ]
-        before, between, after = files(__package__).joinpath("steps.html").read_text("utf-8").split("@@")
-        return before + Picture(graph.source)._svg() + between + json.dumps(frames).replace("<", "\\u003c") + after
+        return filled("steps.html", frames, Picture(graph.source)._svg())

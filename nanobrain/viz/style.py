@@ -2,6 +2,7 @@
 
 import html
 import math
+import statistics
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -14,6 +15,7 @@ from ..explanation.record import number
 from .palette import FAINT, FAULT, FILLS, GREY, INK, NEGATIVE, POSITIVE
 
 WIDEST_LAYER = 8
+NO_GRADIENTS = "There are no gradients yet: call backward() on a loss first."
 T = TypeVar("T")
 
 
@@ -45,7 +47,8 @@ def tinted(markup: str, colour: str) -> str:
 def heading(name: str, op: str) -> str:
     """A box's title, from a name and an op, of which either may be empty."""
     parts = [f"<B>{escape(name)}</B>"] * bool(name) + [escape(op)] * bool(op)
-    return tinted("&nbsp;|&nbsp;", FAINT).join(parts)
+    slack = "&nbsp;" * (len(name) // 12)  # a browser may set a long name a little wider than Graphviz measured it
+    return slack + tinted("&nbsp;|&nbsp;", FAINT).join(parts) + slack
 
 
 def legend(what: str) -> str:
@@ -67,14 +70,29 @@ def gradient_text(g: float | None) -> str:
     return tinted("<I>none yet</I>", GREY) if g is None else tinted(number(g), colour(g))
 
 
+def brief(x: float) -> str:
+    """Three significant digits, for where room is short."""
+    return number(float(f"{x:.3g}"))
+
+
+def span(numbers: Sequence[float], tint: bool = False) -> str:
+    """From the least to the greatest, or nan if there is one."""
+    ends = [math.nan] if any(map(math.isnan, numbers)) else dict.fromkeys([min(numbers), max(numbers)])
+    return "&nbsp;to&nbsp;".join(tinted(brief(x), colour(x)) if tint else brief(x) for x in ends)
+
+
 class Pen:
-    """Colour for a number's sign, and thickness for its size beside the largest in the picture."""
+    """Colour for a number's sign, and thickness for its size beside the others in the picture."""
 
     def __init__(self, numbers: Iterable[float | None]) -> None:
-        self.largest = max((abs(x) for x in numbers if x and math.isfinite(x)), default=1.0)
+        sizes = [abs(x) for x in numbers if x and math.isfinite(x)] or [1.0]
+        self.largest = max(sizes)
+        # The median gets a third of the full width or more, so that one large number leaves no picture of hairlines.
+        gap = math.log(self.largest) - math.log(statistics.median_low(sizes))
+        self.power = math.log(3) / max(gap, math.log(3))
 
     def width(self, x: float | None) -> float:
-        return 0.7 + 2.8 * math.sqrt(min(1.0, abs(x or 0) / self.largest))
+        return 0.7 + 2.8 * math.pow(min(1.0, abs(x or 0) / self.largest), self.power)
 
     def stroke(self, x: float | None) -> dict[str, str]:
         return {"color": colour(x), "penwidth": f"{self.width(x):.2f}"}
@@ -83,9 +101,9 @@ class Pen:
 def box(
     title: str, rows: Sequence[tuple[str, str]], kind: str, edge: str = FAINT, border: int = 1, width: int = 0
 ) -> str:
-    """A node's label: a title over rows of (caption, figure), all markup."""
+    """A node's label: a title over rows of (caption, figure), all markup. With a `width`, it suits a page of steps."""
     cells = "".join(
-        f'<TR><TD ALIGN="LEFT"><FONT POINT-SIZE="10" COLOR="{GREY}">{caption}&nbsp;</FONT></TD>'
+        f'<TR><TD ALIGN="LEFT"><FONT POINT-SIZE="{13 if width else 10}" COLOR="{GREY}">{caption}&nbsp;</FONT></TD>'
         f'<TD ALIGN="LEFT" WIDTH="{width}">{figure}</TD></TR>'
         for caption, figure in rows
     )

@@ -56,8 +56,8 @@ def test_very_many_paths_go_node_by_node():
         y = nb.sin(y) + nb.tanh(y)
     explanation = nb.explain(y, x)
     assert "one node at a time" in str(explanation)
-    assert 900 < len(str(explanation).splitlines()) < 6000
-    assert len(repr(explanation).splitlines()) < 70
+    assert re.search(r"the steps to \d+ nodes are left out", str(explanation))
+    assert len(str(explanation).splitlines()) < 50
 
 
 def test_it_uses_the_forward_values_or_refuses():
@@ -156,3 +156,34 @@ def test_a_second_derivative_is_written_as_a_sum_of_products():
 def test_the_derivative_of_a_power_has_a_plain_exponent():
     x = nb.Value(2, label="x")
     assert str(nb.explain(nb.grad(x**4, x), x)).splitlines()[1] == "      = 4 · 3·x²"
+
+
+def test_in_a_notebook_each_path_has_its_own_row():
+    x = nb.Value(2, label="x")
+    rows = nb.explain(nb.sin(x) * nb.exp(x), x).latex.splitlines()[1:3]
+    assert [row.count(r"\partial y") for row in rows] == [1, 1]
+
+
+def test_an_mlp_is_explained_in_matrix_form():
+    model = nb.MLP(2, [4, 8, 1], "tanh", seed=0)
+    loss = nb.mse(model([1, 2]), 0)
+    lines = str(nb.explain(loss, model.parameters()[0])).splitlines()
+    loss.backward()
+    deltas = lines[lines.index("δ⁽¹⁾ = (W⁽²⁾ᵀ δ⁽²⁾) ⊙ f′(z⁽¹⁾)") + 1].replace("−", "-").split("= ")[1]
+    assert eval(deltas) == pytest.approx([neuron.b.grad for neuron in model.layers[0].neurons], rel=1e-3)
+
+
+def test_a_skip_connection_goes_by_part_since_the_matrix_form_would_be_false():
+    model = nb.MLP(2, [20, 20, 1], "tanh", seed=0)
+    hidden = model.layers[0]([1, 2])
+    text = str(nb.explain(model.layers[2](model.layers[1](hidden))[0] + hidden[0], model.parameters()[0]))
+    assert "δ" not in text
+    assert "‖∂y/∂(layers.2)‖ = 1\n" in text
+
+
+def test_a_long_sum_shows_its_largest_terms_and_accounts_for_the_rest():
+    x = nb.Value(1, label="x")
+    text = str(nb.explain(sum((x * k).named(f"t{k}") for k in range(2, 1001)), x))
+    assert "1 · 1000 + 1 · 999 + 1 · 998 + 4.975e+5" in text
+    assert "996 smaller terms" in text
+    assert len(text.splitlines()) < 60

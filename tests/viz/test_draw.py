@@ -8,6 +8,7 @@ import pytest
 from programs import AWKWARD_LABELS
 
 import nanobrain as nb
+from nanobrain.viz.heatmap import as_map
 
 
 def render(picture):
@@ -138,3 +139,65 @@ def test_a_sum_of_products_from_grad_is_drawn_as_a_dot():
 def test_a_custom_activation_is_not_named_after_its_last_op():
     shown = texts(nb.draw(nb.MLP(2, [4, 4, 1], lambda z: z * nb.sigmoid(z), seed=0)([1, 2])))
     assert (shown.count("custom"), shown.count("linear"), shown.count("×")) == (8, 1, 0)
+
+
+class Tagger(nb.Module):
+    def __init__(self):
+        self.table = [[nb.Value(0.1 * i - 0.05 * j) for j in range(30)] for i in range(3)]
+        self.head = nb.Layer(30, 2, "linear", seed=0)
+
+    def __call__(self, x):
+        return self.head(nb.tanh(nb.take(self.table, x[0])))
+
+
+def test_any_module_is_drawn_by_its_parts():
+    model = Tagger()
+    assert {"table", "3 × 30", "−1.45 to 0.2", "head", "2 × 30, bias 2"} <= set(texts(nb.draw(model)))
+    assert texts(nb.draw(model, edges="gradients")).count("none yet") == 2
+
+
+def test_a_heat_map_keeps_the_largest_entry_of_each_patch():
+    matrix = np.ones((100, 100))
+    matrix[99, 0] = -7
+    small = as_map(matrix.ravel(), matrix.shape)
+    assert (small.shape, small[-1, 0], small.sum()) == ((16, 24), -7, 16 * 24 - 8)
+
+
+def test_a_large_loss_is_grouped_by_part_with_the_gradients_size_on_the_arrows():
+    model = Tagger()
+    a, b = model([nb.Value(1)])
+    loss = 3 * a - 4 * b
+    loss.backward()
+    into_head = np.array([3, -4]) @ model.state_dict()["head.weight"]
+    assert {"table", "tanh", "head", "5", f"{np.linalg.norm(into_head):.3g}"} <= set(texts(nb.draw(loss)))
+
+
+@pytest.mark.parametrize("label", AWKWARD_LABELS)
+def test_a_parts_name_is_drawn_as_typed(label):
+    model = nb.Module()
+    setattr(model, label, [nb.Value(1) for _ in range(70)])
+    for subject in (model, nb.dot(model.parameters(), range(70)) * 2):
+        assert set(label.split("\n")) <= set(texts(nb.draw(subject)))
+
+
+def xor_loss(model):
+    loss = sum(nb.mse(model([a, b]), a ^ b) for a in (0, 1) for b in (0, 1))
+    loss.backward()
+    return loss
+
+
+def test_a_batch_shows_the_range_over_its_rows():
+    model = nb.MLP(2, [4, 4, 1], seed=0)
+    w1, w2 = model.layers[0].neurons[0].w
+    assert {"0 to 1", f"0 to {w1.data + w2.data:.3g}"} <= set(texts(nb.draw(xor_loss(model))))
+
+
+def test_a_trained_nets_arrows_are_not_all_hairlines():
+    model = nb.MLP(2, [4, 4, 1], "tanh", seed=0)
+    nb.fit(model, [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0], epochs=1000)
+    widths = [float(w) for w in re.findall(r"penwidth=([\d.]+)", nb.draw(xor_loss(model)).source)]
+    assert np.median(widths) > 1.5
+
+
+def test_an_untrusted_notebook_gets_a_png():
+    assert nb.draw(nb.Value(1))._repr_png_().startswith(b"\x89PNG")

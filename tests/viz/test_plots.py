@@ -35,3 +35,17 @@ def test_gradient_sizes_go_by_layer(ax):
     model.layers[0].neurons[0].w[0].data, model.layers[1].neurons[0].w[0].data = 2, -5
     model([3]).backward()
     assert np.array_equal(nb.plot_gradients(model, ax).lines[0].get_ydata(), [15, 6])
+
+
+def test_any_modules_gradients_go_by_part(ax):
+    model = nb.Module()
+    model.gain, model.rows = nb.Value(2), {"$x^$": [nb.Value(3), nb.Value(-5)]}
+    (model.gain * nb.dot(model.rows["$x^$"], [1, 4])).backward()
+    nb.plot_gradients(model, ax).figure.draw_without_rendering()
+    assert [text.get_text() for text in ax.get_xticklabels()] == ["gain", "rows['$x^$']"]
+    assert list(ax.lines[0].get_ydata()) == [17, 8]
+
+
+def test_a_constant_model_has_no_boundary(ax):
+    nb.plot_boundary(lambda x: (x[0] + 0.5 + x[1]) - x[0] - x[1], [[0, 0], [1, 1]], [0, 1], ax)
+    assert [c.filled for c in ax.collections if hasattr(c, "filled")] == [True]

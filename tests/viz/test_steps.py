@@ -1,23 +1,9 @@
 import math
-import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 from programs import AWKWARD_LABELS, random_program
 
 import nanobrain as nb
-
-
-@pytest.fixture(scope="module")
-def page():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("there is no chromium on PATH")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page(offline=True)
-        errors = []
-        page.on("pageerror", lambda error: errors.append(error))
-        yield page
-        assert not errors
 
 
 def example():
@@ -47,7 +33,9 @@ def test_buttons_keys_and_slider_move_over_one_fixed_layout(page, tmp_path):
     page.click("#next")
     assert page.inner_text("#caption") == "h = w² = 3² = 9"
     page.keyboard.press("End")
-    assert page.inner_text("#caption") == "w.grad += upstream × local = 5 × 3,  so w.grad = 30"
+    assert page.inner_text("#caption") == (
+        "w.grad = old + upstream × local = 15 + 5 × 3 = 30\nlocal = ∂h/∂w through input 2 = w = 3"
+    )
     assert (page.locator(".edge.lit").count(), page.locator("#n0 text").last.text_content()) == (1, "30")
     page.keyboard.press("ArrowLeft")
     assert page.locator("#n0 text").last.text_content() == "15"
@@ -69,7 +57,7 @@ def test_labels_are_shown_as_typed(page):
     for _ in range(len(AWKWARD_LABELS) + 1):
         frame.click("#next")
         captions += frame.text_content("#caption")
-    boxes = [text.replace("\xa0", " ") for text in frame.locator("svg text").all_text_contents()]
+    boxes = [text.replace("\xa0", " ") for text in frame.locator("main text").all_text_contents()]
     for label in AWKWARD_LABELS:
         assert label in captions
         assert set(label.split("\n")) <= set(boxes)

@@ -2,14 +2,14 @@ import pytest
 
 import nanobrain as nb
 from nanobrain.core.graph import ancestors
-from nanobrain.viz.units import find_units
+from nanobrain.explanation.units import find_units
 
 
 def grouping(y):
     """Each neuron's layer, output label and number of uses; and the ops that lie outside the neurons."""
     nodes = ancestors(y)
     owner = find_units(nodes)
-    units = [(unit.layer, unit.output.label, len(unit.dots)) for unit in dict.fromkeys(owner.values())]
+    units = [(unit.layer, unit.uses[0].output.label, len(unit.uses)) for unit in dict.fromkeys(owner.values())]
     return units, [v.op.name for v in nodes if v.inputs and v not in owner]
 
 

@@ -2,10 +2,23 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..core import ops, wide
 from ..core.value import Value
-from ..explanation.record import SQUASHERS
+from .record import SQUASHERS
+
+
+class Use(NamedTuple):
+    """One sample's way through a neuron."""
+
+    dot: Value
+    z: Value
+    activation: list[Value]  # the nodes after z, up to the output
+
+    @property
+    def output(self) -> Value:
+        return self.activation[-1] if self.activation else self.z
 
 
 @dataclass(eq=False)
@@ -13,9 +26,7 @@ class Unit:
     """One neuron, over all the samples that went through it."""
 
     layer: int
-    output: Value  # for the first sample
-    activation: list[Value]  # likewise, the nodes after z, up to the output
-    dots: list[Value] = field(default_factory=list)
+    uses: list[Use] = field(default_factory=list)
 
 
 def find_units(nodes: Sequence[Value]) -> dict[Value, Unit]:
@@ -34,9 +45,9 @@ def find_units(nodes: Sequence[Value]) -> dict[Value, Unit]:
         made = [node, *activation]
         key = (ws[0].serial, bias.serial)
         if key not in units:
-            units[key] = Unit(depth[node.serial] + 1, made[-1], activation)
+            units[key] = Unit(depth[node.serial] + 1)
             owner.update(dict.fromkeys(ws, units[key]))
-        units[key].dots.append(dot)
+        units[key].uses.append(Use(dot, node, activation))
         depth[node.serial] = units[key].layer  # so that a recurrent layer counts once
         owner.update((v, units[key]) for part in made for v in (part, *part.inputs))
     return owner

@@ -1,0 +1,104 @@
+"""Dividing a large graph among the parts of the models that made it.
+
+A Value does not know its model. So a node goes to the part whose weights it uses, and any other node is grouped with
+those that come after the same parts.
+"""
+
+import gc
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from ..core import ops
+from ..core.value import Value
+from ..nn.module import Module
+from ..nn.search import Search, weight_serials
+from .units import find_units
+
+
+@dataclass(eq=False)
+class Part:
+    """A Layer, or a named matrix, list or Value."""
+
+    name: str
+    shape: tuple[int, ...]
+    weights: list[Value]  # row after row
+    biases: list[Value] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Stage:
+    """The nodes that use the weights of these parts; or, with no parts, nodes that lie after the same ones."""
+
+    parts: tuple[Part, ...]
+    nodes: list[Value] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        """The names of its parts, or else its commonest ops."""
+        commonest = (name for name, _ in Counter(v.op.name for v in self.nodes).most_common())
+        names = [part.name for part in self.parts] or list(commonest)
+        return ", ".join(names[:3] + ["…"] * (len(names) > 3))
+
+
+def parts_of(model: Module, prefix: str = "") -> list[Part]:
+    """The arrays of `state_dict()`, with a Layer's weights and biases together."""
+    from ..nn.state_dict import weight_blocks  # which loads NumPy
+
+    parts: dict[str, Part] = {}
+    for name, (values, shape) in weight_blocks(model).items():
+        owner, _, last = name.rpartition(".")
+        twin = {"bias": "weight", "b": "w"}.get(last, "")
+        if part := parts.get(f"{owner}.{twin}" if owner else twin):
+            part.name, part.biases = (prefix + owner).rstrip(".") or type(model).__name__, values
+        else:
+            parts[name] = Part(prefix + name, shape, values)
+    return list(parts.values())
+
+
+def models_behind(nodes: Iterable[Value]) -> list[Module]:
+    """The outermost Modules that hold the parameters among these nodes."""
+    wanted = {v.serial for v in nodes if v.op is ops.PARAMETER}
+    # Asking the collector for the Modules that exist spares every Value a pointer to its model.
+    modules = [item for item in gc.get_objects() if issubclass(type(item), Module)]
+    holders = [(module, held) for module in modules if (held := weight_serials(module) & wanted)]
+    # Of a wrapper and its only part, which hold the same weights, the wrapper reaches more objects.
+    holders.sort(key=lambda pair: (-len(pair[1]), -len(Search(pair[0], whole=True).visited), min(pair[1])))
+    models = []
+    for module, held in holders:
+        if not held.isdisjoint(wanted):
+            models.append(module)
+            wanted -= held
+    return models
+
+
+def parts_in(models: Sequence[Module]) -> list[Part]:
+    """The parts of all these models, told apart by a prefix if there are several."""
+    parts = []
+    for i, model in enumerate(models, 1):
+        with suppress(TypeError, ValueError):  # its weights have no proper names, but its graph can still be shown
+            parts += parts_of(model, f"{type(model).__name__} {i}." if len(models) > 1 else "")
+    return parts
+
+
+def find_stages(nodes: Sequence[Value], parts: Sequence[Part]) -> dict[Value, Stage]:
+    """The stage of each computed node. The nodes are in order of age."""
+    holder = {w.serial: i for i, part in enumerate(parts) for w in (*part.weights, *part.biases)}
+    units = find_units(nodes)
+    stages: dict[tuple[frozenset[int], frozenset[int]], Stage] = {}
+    after: dict[int, frozenset[int]] = {}  # by serial: the nearest parts on the way to a node, or else its own
+    found = {}
+    for node in (v for v in nodes if v.inputs):
+        used = units[node].uses[0].dot.inputs if node in units else node.inputs  # an activation is its neuron's
+        own = frozenset(holder[v.serial] for v in used if v.serial in holder)
+        after[node.serial] = own or frozenset().union(*(after.get(v.serial, ()) for v in node.inputs))
+        found[node] = stages.setdefault((own, after[node.serial]), Stage(tuple(parts[i] for i in sorted(own))))
+        found[node].nodes.append(node)
+    return found
+
+
+def norm(numbers: Iterable[float]) -> float:
+    """The size of a gradient with many entries: the root of the sum of their squares."""
+    return math.hypot(*numbers)
