@@ -30,7 +30,7 @@ ONE, ZERO, DOTS = Term("1", "1"), Term("0", "0"), Term("…", r"\dots")
 _COMPARISONS = {"<": "{<}", "≤": r"\le", ">": "{>}", "≥": r"\ge", "=": "=", "≠": r"\ne"}
 _PLAIN = str.maketrans(LOW + HIGH + "⁽⁾", DIGITS * 2 + "()")
 # These forms mean the same to LaTeX, MathJax and KaTeX, which disagree about escapes inside \text.
-_SPECIAL = {"\\": r"\backslash ", "^": r"\hat{\ }", "~": r"{\sim}", " ": r"\ "}
+_SPECIAL = {"\\": r"\backslash ", "^": r"\hat{\ }", "~": r"{\sim}", " ": r"\ ", "⊙": r"\odot ", "…": r"\dots "}
 _SPECIAL |= {c: "\\" + c for c in "{}$&%#_"} | {c: f"{{{c}}}" for c in "<>|"}
 _SPECIAL |= {
     c: rf"\{unicodedata.name(c).split()[-1].lower().replace('lamda', 'lambda')} " for c in "αβγδεζηθικλμνξπρστυφχψω"

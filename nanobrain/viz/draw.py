@@ -15,6 +15,7 @@ from .picture import Picture
 from .stages import draw_stages
 
 MOST_UNGROUPED = 40  # nodes in a network's graph
+MOST_COLUMNS = 8  # a deeper graph would be tiny if it ran across a window
 
 
 def draw(
@@ -22,7 +23,8 @@ def draw(
 ) -> Picture:
     """Draw the graph behind a Value, or the layers or parts of a Module.
 
-    `direction` is "LR", "RL", "TB" or "BT". For a Value, `wrt=x` keeps only the paths from x to it.
+    `direction` is "LR", "RL", "TB" or "BT"; by default a deep graph runs downwards. For a Value,
+    `wrt=x` keeps only the paths from x to it.
     For a model, `edges` is "weights" or "gradients".
     """
     across, down = ("LR", "TB") if direction is None else (direction, direction)
@@ -54,4 +56,11 @@ def draw(
                 return Picture(draw_stages(record, nodes, parts, down))
         if can_group(owner):
             return Picture(Grouped(record, nodes, owner, across).graph.source)
-    return Picture(draw_nodes(record, nodes, across))
+    return Picture(draw_nodes(record, nodes, down if fits_whole(nodes) and _depth(nodes) > MOST_COLUMNS else across))
+
+
+def _depth(nodes: list[Value]) -> int:
+    depths: dict[int, int] = {}
+    for node in nodes:
+        depths[node.serial] = 1 + max((depths.get(v.serial, 0) for v in node.inputs), default=0)
+    return max(depths.values())

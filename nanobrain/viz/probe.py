@@ -12,8 +12,8 @@ import numpy as np
 
 from ..arguments import Array
 from ..core.calls import Dice
+from ..tracing.obstacle import NotReplayable
 from ..tracing.reach import Reach
-from ..tracing.trace import Trace
 from ..tracing.watch import Watch
 from ..train.data import Table
 from ..train.predict import predict
@@ -50,32 +50,37 @@ class Probe:
     def _look(self) -> str:
         if self._X.starts is not None or self._X.numbers.shape[1] > 2:
             return "A model is plotted if it has one or two inputs."
-        if (trace := self._harmless_call()) is None:
+        if not self._is_harmless():
             return HAS_EFFECTS
-        self._engine = "eager" if trace.obstacle else "compiled"
-        side = CURVE if self._X.numbers.shape[1] == 1 else EAGER_SIDE if trace.obstacle else SIDE
-        self.axes = axes_around(self._X.numbers, side, margin=0.05 if side == CURVE else 0.15)
-        self.grid = np.column_stack([axis.ravel() for axis in np.meshgrid(*self.axes)])
         try:
-            self.n_outputs = self.outputs(self._model, self.grid).shape[1]
+            try:
+                self._lay_grid("compiled", SIDE)
+            except (NotReplayable, ImportError):  # it branches on its inputs, say, or there is no compiler here
+                self._lay_grid("eager", EAGER_SIDE)
         except FAILURES as error:
             return f"The model is not plotted, since it fails between the data points: {error}"
         return ""
 
-    def _harmless_call(self) -> Trace | None:
-        """A call on the first row, unless calls have effects. If the code leaves that open, a copy is tried."""
+    def _lay_grid(self, engine: str, side: int) -> None:
+        points, self._engine = self._X.numbers, engine
+        self.axes = axes_around(points, CURVE, margin=0.05) if points.shape[1] == 1 else axes_around(points, side)
+        self.grid = np.column_stack([axis.ravel() for axis in np.meshgrid(*self.axes)])
+        self.n_outputs = self.outputs(self._model, self.grid).shape[1]
+
+    def _is_harmless(self) -> bool:
+        """Whether calls have no effects. If the code leaves that open, a copy is tried."""
         model, reach = self._model, Reach({"model": self._model})
         if reach.obstacles or reach.generators:
-            return None
+            return False
         may_change = reach.writes or reach.reflection or not MUTATORS.isdisjoint(reach.names)
         if may_change:
             with suppress(TypeError):  # it holds something that cannot be copied
                 model = copy.deepcopy(model)
             if model is self._model:  # a function is its own copy
-                return None
+                return False
         watch = Watch({"model": model}, trusting=False)
         trace = watch.trace(lambda: Samples(model, self._X, None, Dice(0), is_training=False).trace(0, 0))
-        return None if watch.is_stale() or (trace.obstacle and may_change) else trace
+        return not watch.is_stale() and not (trace.obstacle and may_change)  # another branch might have effects
 
 
 @contextmanager

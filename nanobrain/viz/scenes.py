@@ -46,7 +46,8 @@ class Plot:
             self._kind, targets = "curve", y if y is not None and y.shape[1] == probe.n_outputs else None
         else:
             seen = probe.surface() if y is None else y
-            self._ends = float(np.nan_to_num(seen[:, 0]).min()), float(np.nan_to_num(seen[:, 0]).max())
+            low, high = float(np.nan_to_num(seen[:, 0]).min()), float(np.nan_to_num(seen[:, 0]).max())
+            self._ends = (low, high) if low < high else (low - 1, high + 1)
             self._kind, targets = "surface", None if y is None else leaning(y[:, :1], *self._ends)
             self.layout |= {"ends": rounded(self._ends), "boundary": y is not None and len(set(y[:, 0])) == 2}
         self.layout |= {"kind": self._kind, "outputs": probe.n_outputs}
@@ -71,7 +72,7 @@ class Network:
         self._places = [place[w.serial] for layer in shown for neuron in layer for w in neuron]
         self.layout = {
             "widths": [len(grid[0][0].w), *map(len, grid)],
-            "activations": [getattr(f := layer[0].activation, "__name__", str(f)) for layer in grid],
+            "activations": [f if isinstance(f := layer[0].activation, str) else "custom" for layer in grid],
             "most": MOST_NEURONS,
             "inputs": [f"x{subscript(i + 1)}" for i in range(MOST_NEURONS)],
             "side": THUMBNAIL,

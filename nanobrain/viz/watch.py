@@ -15,7 +15,7 @@ from ..explanation.notation import printable
 from ..explanation.parts import Part, models_behind, parts_in
 from ..explanation.record import number
 from ..files import PathLike, write_atomically
-from ..nn.layers import neurons_by_layer
+from ..nn.layers import MLP, Layer, Neuron, neurons_by_layer
 from ..nn.module import Module
 from ..tracing.reach import Reach
 from ..train.columns import in_fitted_order
@@ -59,7 +59,8 @@ class Recorder:
             and len(grid := neurons_by_layer(owner)) <= MOST_LAYERS
             and len(grid[0][0].w) <= MOST_NEURONS
         ):
-            self._inside = Network(owner, None if probe.refusal or owner is not model else probe, place)
+            is_stock = type(model) in (Neuron, Layer, MLP)  # a subclass may give its layers other inputs
+            self._inside = Network(owner, probe if is_stock and not probe.refusal else None, place)
         self._layout = {
             "plot": self._plot and self._plot.layout,
             "refusal": printable(probe.refusal),
@@ -139,7 +140,9 @@ def _parts(model: Any) -> list[Part]:
     parts = parts_in(models_behind(leaves))
     held = {w.serial for part in parts for w in (*part.weights, *part.biases)}
     loose = [w for w in leaves if w.serial not in held]
-    return parts + [Part("parameters", (len(loose),), loose)] * bool(loose)
+    if len(loose) > MOST_NEURONS:
+        return [*parts, Part("parameters", (len(loose),), loose)]
+    return parts + [Part(str(w.label) or f"parameter {i}", (), [w]) for i, w in enumerate(loose, 1)]
 
 
 def _thinned(losses: list[float]) -> list[tuple[int, float | None]]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from programs import AWKWARD_LABELS
 
 import nanobrain as nb
 
@@ -46,6 +47,7 @@ def source(tmp_path_factory):
         "stages.svg": lambda: nb.draw(loss_of(wrapper, xs, xs)),
         "steps.html": lambda: nb.steps(nb.mse(nb.MLP(2, [2, 1], "tanh", seed=0)([1, 0.5]), 1)),
         "boundary.html": lambda: recorded(net, GATE, XOR),
+        "deep.html": lambda: recorded(nb.MLP(2, [9, 3, 3, 3, 3, 2], "leaky_relu", seed=0), GATE, GATE),
         "curve.html": lambda: recorded(wrapper, xs, xs**2),
     }
 
@@ -69,7 +71,7 @@ def browser(request):
 
 
 @pytest.mark.parametrize("width", [390, 1000, 1280])
-@pytest.mark.parametrize("name", ["steps", "boundary", "curve"])
+@pytest.mark.parametrize("name", ["steps", "boundary", "deep", "curve"])
 def test_a_page_has_no_overflow_overlap_or_small_text(browser, source, name, width):
     assert faults(browser, source(f"{name}.html"), width, smallest=14) == []
 
@@ -90,3 +92,9 @@ def test_play_runs_from_the_first_epoch_to_the_last(page, source):
     page.click("#play")
     assert (page.inner_text("#play"), int(page.input_value("#slider")) < 15) == ("Pause", True)
     page.wait_for_function("position.textContent === 'epoch 30 of 30' && !timer")
+
+
+def test_a_recorders_names_are_shown_as_typed(page):
+    weights = [nb.Value(1, label=label) for label in [*AWKWARD_LABELS[:6], "</script><b>@@"]]
+    page.set_content(nb.watch(lambda x: sum(weights) * x[0], [0, 1])._repr_html_())
+    assert page.frames[1].locator("#maps b").all_text_contents() == [w.label for w in weights]
