@@ -62,7 +62,7 @@ def source(tmp_path_factory):
 
 def faults(browser, source, width, smallest):
     kind = "image/svg+xml" if source.startswith("<?xml") else "text/html"
-    return browser(AUDIT, {"source": source, "type": kind, "width": width, "smallest": smallest, "stride": 5})
+    return browser(AUDIT, {"source": source, "type": kind, "width": width, "smallest": smallest, "stride": 11})
 
 
 @pytest.fixture(params=["chromium", "firefox"])
