@@ -30,7 +30,7 @@ ONE, ZERO, DOTS = Term("1", "1"), Term("0", "0"), Term("…", r"\dots")
 _COMPARISONS = {"<": "{<}", "≤": r"\le", ">": "{>}", "≥": r"\ge", "=": "=", "≠": r"\ne"}
 _PLAIN = str.maketrans(LOW + HIGH + "⁽⁾", DIGITS * 2 + "()")
 # These forms mean the same to LaTeX, MathJax and KaTeX, which disagree about escapes inside \text.
-_SPECIAL = {"\\": r"\backslash ", "^": r"\hat{\ }", "~": r"{\sim}", " ": r"\ "}
+_SPECIAL = {"\\": r"\backslash ", "^": r"\hat{\ }", "~": r"{\sim}", " ": r"\ ", "⊙": r"\odot ", "…": r"\dots "}
 _SPECIAL |= {c: "\\" + c for c in "{}$&%#_"} | {c: f"{{{c}}}" for c in "<>|"}
 _SPECIAL |= {
     c: rf"\{unicodedata.name(c).split()[-1].lower().replace('lamda', 'lambda')} " for c in "αβγδεζηθικλμνξπρστυφχψω"
@@ -90,9 +90,13 @@ def product(factors: Sequence[Term]) -> Term:
     return join(factors or [ONE], " · ", r" \cdot ", PRODUCT)
 
 
+def summands(terms: Sequence[Term]) -> list[Term]:
+    """The terms of a sum, with brackets wherever a minus would follow a plus."""
+    return [t.within(ATOM) if i and t.text[0] == "−" else t for i, t in enumerate(terms)]
+
+
 def total(terms: Sequence[Term]) -> Term:
-    signed = [t.within(ATOM) if i and t.text[0] == "−" else t for i, t in enumerate(terms)]
-    return join(signed, " + ", " + ", SUM)
+    return join(summands(terms), " + ", " + ", SUM)
 
 
 def write_with(op: Op, operands: Sequence[T], term: Callable[[T], Term]) -> Term:
