@@ -1,5 +1,6 @@
 import contextlib
 import io
+import re
 
 import pytest
 
@@ -71,3 +72,10 @@ def test_a_label_is_kept_if_it_can_be_written_and_escaped_if_not(label, encoding
     x = nb.Value(1.0).named(label)
     assert printed(x, encoding) == f"Value(data=1.0, grad=0.0, label='{shown}')"
     assert x.label == label
+
+
+@pytest.mark.parametrize("sizes", [[3, 1], [12, 12, 1], [2] * 12 + [1]])
+def test_a_large_models_derivation_needs_no_escapes(sizes):
+    model = nb.MLP(3, sizes, "tanh", "sigmoid", seed=0)
+    text = printed(nb.explain(nb.mse(model([1.0, 2.0, 3.0]), 1.0), model.parameters()[0]), "ascii")
+    assert not re.findall(r"\\[ux]\w+", text)
