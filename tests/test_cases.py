@@ -36,6 +36,7 @@ def branch(x):
 
 TENTH = nb.Op("tenth", lambda x: x * np.float32(0.1), lambda out, x: 0.1)
 CUBE_ROOT = nb.Op("cbrt", lambda x: nb.where(x > 0, x ** (1 / 3), -((-x) ** (1 / 3))), lambda out, x: out / x / 3)
+INJECT = nb.Op("inject", lambda x: 0.0, lambda out, x: x)
 
 CASES = {
     "shared node": (lambda x: (h := x[0] * x[0]) * (h + 1), [3], 90, [114]),
@@ -61,6 +62,7 @@ CASES = {
     "sum of negative zeros": (lambda x: nb.arctan(1 / sum(-v for v in x)), [0, 0, 0], math.pi / 2, [0, 0, 0]),
     "float32 in a rule": (lambda x: TENTH(x[0]), [123456789], 123456789 * float(np.float32(0.1)), [0.1]),
     "complex root in a rule": (lambda x: CUBE_ROOT(x[0]), [8], 2, [1 / 12]),
+    "a slope with no value": (lambda x: INJECT(x[0] * 2) + x[1], [3, 1], 1, [12, 1]),
     "log_softmax": (lambda x: -nb.log_softmax(x)[0], [0, 800], 800, [-1, 1]),
     "log of sigmoid": (lambda x: nb.sigmoid(x[0]).log(), [-800], -800, [1]),
     "clip at its bounds": (lambda x: nb.clip(x[0], 0, 1) + nb.clip(x[1], 0, 1), [0, 2], 1, [1, 0]),

@@ -20,7 +20,7 @@ def _active(program: Program, sources: Iterable[int]) -> set[int]:
     """These arrays, and those that a derivative by them passes through."""
     active = set(sources)
     for step in program.steps:
-        if step.passes_gradient and not active.isdisjoint(step.reads()):
+        if not active.isdisjoint(step.depends_on()):
             active.add(array_of(step.out.start))
     return active
 
@@ -52,7 +52,7 @@ class Backward:
     def run(self) -> None:
         for step in reversed(self._forward):
             array = array_of(step.out.start)
-            if (array in self._wholes or array in self._parts) and step.reads():
+            if (array in self._wholes or array in self._parts) and step.depends_on():
                 step.adjoint(self.gradient(step.out), self)
         self._finish_weights()
 
@@ -138,7 +138,7 @@ class Forward:
         self.program = program
         self._rates = {array_of(source.start): rates}
         for step in list(program.steps):
-            moves = step.passes_gradient and not self._rates.keys().isdisjoint(step.reads())
+            moves = not self._rates.keys().isdisjoint(step.depends_on())
             if moves and (rate := step.tangent(self)):
                 self._rates[array_of(step.out.start)] = rate
 

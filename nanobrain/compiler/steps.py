@@ -34,11 +34,14 @@ class Runs:
 class Step:
     out: range
     is_result: ClassVar[bool] = False  # whether it is needed even if nothing reads `out`
-    passes_gradient: ClassVar[bool] = True
 
     def reads(self) -> Iterable[int]:
         """The arrays that it reads, or adds to."""
         return ()
+
+    def depends_on(self) -> Iterable[int]:
+        """The arrays that it passes a gradient to."""
+        return self.reads()
 
     def writes(self) -> Iterable[int]:
         return (array_of(self.out.start),)
@@ -69,6 +72,10 @@ class Map(Step):
 
     def reads(self) -> Iterable[int]:
         return [array_of(x.start) for x in self.operands if type(x) is range]
+
+    def depends_on(self) -> Iterable[int]:
+        """An op may have a slope by an input that its value does not use."""
+        return [array_of(x.start) for x in self.inputs if type(x) is range]
 
     def writes(self) -> Iterable[int]:
         return [array_of(rows.start) for rows in (self.out, *self.more)]
@@ -126,10 +133,12 @@ class Peak(Step):
 
     segments: Segments
     arrays: set[int]
-    passes_gradient: ClassVar[bool] = False
 
     def reads(self) -> Iterable[int]:
         return self.arrays
+
+    def depends_on(self) -> Iterable[int]:
+        return ()
 
     def encode(self) -> tuple[Any, ...]:
         return ("peak",), self.out, Runs((self.segments,))

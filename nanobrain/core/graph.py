@@ -1,6 +1,6 @@
 """Looking at a graph, and the reverse sweep that `grad`, `explain` and `steps` share.
 
-A watcher is told when a program reads `.data`. The functions here read numbers without telling it.
+A watcher is told when a program reads `.data`. `number_of` and the `forward_` functions do not tell it.
 """
 
 import gc
@@ -11,6 +11,7 @@ from operator import attrgetter
 from typing import Any
 
 from . import ops, wide
+from .calls import obstruct
 from .value import Value, as_value, topological_order
 
 by_age = attrgetter("serial")
@@ -23,11 +24,13 @@ def next_serial() -> int:
 
 
 def numbers_of(values: Iterable[Value]) -> list[float]:
+    obstruct("reads the numbers of Values", "compute with the Values themselves")
     return [v._data for v in values]
 
 
 def assign(values: Iterable[Value], numbers: Iterable[float]) -> None:
     """Write these Python floats to `.data`."""
+    obstruct("writes the numbers of Values", "do that in on_epoch")
     for v, number in zip(values, numbers, strict=True):
         v._data = number
 

@@ -131,6 +131,9 @@ class Reach(Walk):
             self.state.digests.append((lambda: [v.label for v in self.values], place))
         self._check_computed_names()
         self._check_gradients()
+        for name in sorted({"inputs", "op"} - self.owned):  # a watched call builds some nodes in another way
+            if (place := self.names.get(name)) and place.file:
+                self.opaque(place, f"a node's .{name}")
         if not {"parameters", "named_parameters", "state_dict"}.isdisjoint(self.names):
             for item, place in self.objects:
                 if issubclass(type(item), Module):

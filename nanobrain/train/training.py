@@ -105,8 +105,9 @@ class Training:
         except DivergenceError:
             raise
         except Exception:
+            self.engine.publish()
+            bulk.clear_grads(self.task.leaves)  # the engines would leave those of different rows
             if not (self.history.val_loss if self.task.validation else self.history.loss):
-                self.engine.publish()
                 bulk.write_data(self.task.leaves, self.task.first_numbers)
                 if progress:
                     optimizer.steps, optimizer.state = progress
@@ -199,14 +200,13 @@ class Training:
         """A step gave inf or nan. If the compiled engine only met a row that the program treats specially, go on."""
         self.engine.publish()
         if self._replaying:
-            grads = bulk.read_grads(self.task.leaves)
             bulk.clear_grads(self.task.leaves)
         rows = np.array(next(self.plan.batches(self.engine.step)))
         losses, stop = self._losses(self.task.training, rows)
         if stop:
             return self._give_up(stop.reason, stop)
         if self._replaying:
-            bulk.write_grads(self.task.leaves, grads)
+            self._replaying.finish(self.engine.step, len(rows))  # `.grad` shows the step that failed
         worst_first = rows[np.argsort(np.abs(losses))[::-1]]  # nan sorts last
         raise diagnose(
             self.task.training, worst_first.tolist(), self.plan.steps_before + self.engine.step, self.history

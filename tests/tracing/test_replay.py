@@ -251,6 +251,20 @@ def reads_a_gradient(program, holder):
     program.stages.append(lambda y, x: y * (1 + (p.grad > 0)))
 
 
+def reads_its_state_dict(program, holder):
+    net = program.net
+    program.stages.append(lambda y, x: y / sum(abs(a).sum() for a in net.state_dict().values()))
+
+
+def resets_its_weights(program, holder):
+    net, saved = program.net, program.net.state_dict()
+    program.stages.append(lambda y, x: (net.load_state_dict(saved), y)[1])
+
+
+def looks_at_a_node(program, holder):
+    program.stages.append(lambda y, x: y + nb.log(nb.sigmoid(y)).inputs[0])
+
+
 def copies_its_input(program, holder):
     program.stages.append(lambda y, x: y + copy.deepcopy(x)[1])
 
@@ -274,6 +288,7 @@ def has_an_optimiser_that_counts(program, holder):
 PURE = [reads, is_annealed, is_read_by_an_op, logs, swaps_a_part, has_a_penalty, uses_numpy]
 IMPURE = [
     *(counts, starts_counting_late, keeps_a_running_mean, collects_activations, hooks_a_slope_rule, iterates, draws),
+    *(reads_its_state_dict, resets_its_weights, looks_at_a_node),
     *(reads_a_clock, warms_up, reads_a_gradient, copies_its_input, catches_an_error, has_an_optimiser_that_counts),
 ]
 
