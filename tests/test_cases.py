@@ -60,6 +60,7 @@ CASES = {
     "dL/dp of a sigmoid": (lambda x: nb.grad(-nb.log(p := nb.sigmoid(x[0])), p), [0], -2, [1]),
     "dL/dp of a softmax": (lambda x: nb.grad(-nb.log(p := nb.softmax(x)[0]), p), [0, 0], -2, [1, -1]),
     "sum of negative zeros": (lambda x: nb.arctan(1 / sum(-v for v in x)), [0, 0, 0], math.pi / 2, [0, 0, 0]),
+    "sum of one negative zero": (lambda x: nb.sigmoid(1 / sum([-2 * x[0]])), [0], 1, [0]),
     "float32 in a rule": (lambda x: TENTH(x[0]), [123456789], 123456789 * float(np.float32(0.1)), [0.1]),
     "complex root in a rule": (lambda x: CUBE_ROOT(x[0]), [8], 2, [1 / 12]),
     "a slope with no value": (lambda x: INJECT(x[0] * 2) + x[1], [3, 1], 1, [12, 1]),

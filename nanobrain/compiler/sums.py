@@ -56,6 +56,7 @@ class _Sum:
     rows: list[_Row] = field(default_factory=list)
     dots: list[_Dot] = field(default_factory=list)
     terms: list[int] = field(default_factory=list)
+    zero: list[int] = field(default_factory=list)  # the 0 that was left out, if any
 
 
 def find_sums(graph: Graph) -> None:
@@ -150,8 +151,7 @@ class _Finder:
         if found.rows and bias is not None and (root in self.varying or bias not in self.nodes):
             found.rows[0].bias = bias
             others.remove(bias)
-        # The 0 that was left out makes a sum of −0s positive. Products start from it anyway.
-        found.terms = others + [left] * (terms[0] != left and not found.rows and not found.dots)
+        found.terms, found.zero = others, [left] * (terms[0] != left)
         self.absorbed.update(spine)
         return found
 
@@ -219,6 +219,8 @@ def _rewrite(graph: Graph, root: int, found: _Sum, old: dict[int, Node]) -> None
         if not row.originals:
             found.dots.append(_Dot(row.weights, row.xs, row.chained))
     parts += [(wide.chain_dot if dot.chained else wide.dot, dot[:2]) for dot in found.dots]
+
+    terms += [] if parts else found.zero  # it makes a sum of −0s positive. Products start from it anyway.
 
     def put(node: int, op: object, args: tuple[Any, ...]) -> int:
         graph.nodes[node] = (op, args)

@@ -51,7 +51,7 @@ def made_in_the_call(trace: Trace, again: Trace) -> Obstacle | None:
 def _type_test(reach: RuleReach) -> Place | None:
     """An `except` counts too, since floats raise errors that Values do not, and the other way round."""
     tests = [place for (_, name), place in reach.library_code.items() if name in TYPE_TESTS]
-    return next(iter(tests), None) or reach.names.get("__class__") or reach.catches
+    return next(iter(tests), None) or reach.names.get("__class__") or reach.catches or reach.asks_if_bool
 
 
 def _uses_numpy(reach: RuleReach) -> bool:

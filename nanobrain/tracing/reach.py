@@ -125,7 +125,7 @@ class Reach(Walk):
     def _conclude(self) -> None:
         if self.reflection or self.expects_absence:
             self.state.containers += [(vars(v).keys(), Place("__dict__")) for v in self.values]
-        if (place := self.names.get("label")) and place.file:
+        if place := next((p for p in map(self.names.get, ("label", "named")) if p and p.file), None):
             for name in code.NEURON_LABELS:
                 self.mention(place._replace(name=name))
             self.state.digests.append((lambda: [v.label for v in self.values], place))

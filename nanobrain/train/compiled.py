@@ -9,7 +9,6 @@ from ..compiler.lowering import lower
 from ..compiler.weights import Weights
 from ..core import bulk
 from ..core.graph import collector_paused
-from ..core.ops import PARAMETER
 from ..core.value import Value
 from ..runtime.target import vector_length
 from ..runtime.trainer import Batches, Trainer, shuffled
@@ -40,8 +39,8 @@ class CompiledLoss:
 
     @property
     def untrained(self) -> list[Value]:
-        """The other parameters that the loss uses."""
-        return [leaf for leaf in self._weights.frozen if leaf.op is PARAMETER]
+        """The other leaves that the loss uses."""
+        return self._weights.frozen
 
     @collector_paused()
     def learn(self, watch: Watch, step: int) -> Interruption | None:

@@ -100,7 +100,7 @@ def _numbers(outputs: list[Value], shape: tuple[int, ...]) -> Array:
 def _together(samples: Samples, results: list[Array]) -> Any:
     """These results, and then those of the other rows, from the eager engine."""
     for row in range(len(results), samples.n_rows):
-        results.append(_numbers(*flatten(samples.call(row, 0), "what the model returns")))
+        results.append(_numbers(*flatten(samples.call(row, 0), "what the program returns")))
     if len({result.shape for result in results}) > 1:
         return [result.astype(samples.dtype) for result in results]
     return np.array(results, samples.dtype)

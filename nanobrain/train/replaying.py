@@ -24,7 +24,7 @@ class Replaying:
         # A large graph takes much memory, and the collector's time, so it is kept only to compare with a later one.
         self._row, self._trace = row, trace if task.may_change else None
         self._is_native = is_stock_optimizer(optimizer) and has_pure_schedule(optimizer)
-        if self._is_native and optimizer.params is task.leaves and task.training.is_ragged:
+        if self._is_native and optimizer.params is task.parameters and task.training.is_ragged:
             self._is_native = False  # a new length may bring new parameters, and machine code trains a fixed set
         leaves = optimizer.params if self._is_native else task.leaves
         self._loss = CompiledLoss(task.training, plan, leaves, row, trace, is_stepwise=not self._is_native)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..core import bulk
 from ..core.calls import Dice
-from ..core.graph import by_age
+from ..core.graph import by_age, next_serial
 from ..core.ieee import is_real
 from ..core.ops import PARAMETER
 from ..core.value import Value, as_value, topological_order
@@ -45,7 +45,9 @@ class Task:
             self.validation.has_one_target &= self.training.has_one_target  # ragged targets are lists, even of one
             _require_same_columns(self.training.X, self.validation.X)
             _require_same_columns(self.training.y, self.validation.y)
-        self.leaves: list[Value] = []  # the parameters that are known so far
+        self.leaves: list[Value] = []  # those known so far that the loss may use, other than a row's own
+        self.parameters: list[Value] | None = None  # if wanted, those of them that are no constants
+        self._start = next_serial()
         self.first_numbers = bulk.read_data([])  # what they held when they became known
         self._serials: set[int] = set()
 
@@ -69,14 +71,20 @@ class Task:
         if found and (known := self._known):
             found = [leaf for leaf in found if leaf.serial not in known]
         self.leaves += found
+        if self.parameters is not None:
+            self.parameters += [leaf for leaf in found if leaf.op is PARAMETER]
         self.first_numbers += bulk.read_data(found)
         bulk.clear_grads(found)
 
     def find_leaves(self, loss: Value, start: int) -> None:
-        """Add the parameters behind this loss, apart from any that its own call made."""
+        """Add the leaves behind this loss, apart from any that its own call made."""
         known, groups = self._known, [(loss,), *(node.inputs for node in topological_order(loss))]
-        new = [v for group in groups for v in group if v.op is PARAMETER and v.serial not in known and v.serial < start]
+        new = [v for group in groups for v in group if v.serial < start and v.serial not in known and self.lasts(v)]
         self.add_leaves(sorted({v.serial: v for v in new}.values(), key=by_age))
+
+    def lasts(self, v: Value) -> bool:
+        """Whether it is a leaf whose `.grad` a user may read: a parameter, or a constant from before the job."""
+        return v.op is PARAMETER or (not v.inputs and v.serial < self._start)
 
     def _loss_of(self, x: list[Value], *y: Any) -> Value:
         loss = self.loss(self.model(x), *y) if y else self.model(x)

@@ -12,6 +12,7 @@ from ..arguments import Array
 from ..core import bulk
 from ..core.graph import collector_paused, number_of
 from ..core.numberlike import NO_GRAD
+from ..core.ops import PARAMETER
 from ..core.value import Value
 from ..nn.module import Module
 from ..nn.optim import SGD, is_stock_optimizer
@@ -120,7 +121,7 @@ class Training:
                 raise ValueError(_NO_PARAMETERS)
             return SGD(params, DEFAULT_LR)
         optimizer = SGD([Value(0.0)], DEFAULT_LR)
-        optimizer.params = self.task.leaves  # a function's parameters join as the rows turn them up
+        optimizer.params = self.task.parameters = []  # a function's parameters join as the rows turn them up
         return optimizer
 
     def _eager(self, step: int, begun: Interruption | None = None, loss: float = 0.0) -> Engine:
@@ -168,8 +169,10 @@ class Training:
                 self._replaying = None
                 return self._give_up(error, Interruption(0, trace, error))
             trained = self._trained
-            if not self.task.leaves or (
-                trained and not self._learned and not samples.is_ragged and not trace.uses_any(trained)
+            if (
+                self.task.parameters == []
+                or not self.task.leaves
+                or (trained and not self._learned and not samples.is_ragged and not trace.uses_any(trained))
             ):
                 raise ValueError(_UNRELATED if self.task.leaves else _NO_PARAMETERS)
             self.history.engine, self._learned = self.engine.name, True
@@ -222,7 +225,7 @@ class Training:
                 raise ValueError(_UNRELATED if task.leaves else _NO_PARAMETERS)
         if self._is_default and isinstance(task.model, Module) and len(task.leaves) > self._n_checked:
             held, self._n_checked = weight_serials(task.model), len(task.leaves)
-            for leaf in (leaf for leaf in task.leaves if leaf.serial not in held):
+            for leaf in (leaf for leaf in task.leaves if leaf.serial not in held and leaf.op is PARAMETER):
                 raise ValueError(
                     f"the loss uses {leaf!r}, which the model does not hold, so it would not be trained. Make it an "
                     "attribute of the model, or a plain number; or pass optimizer=nb.SGD(params, lr)"

@@ -265,6 +265,17 @@ def looks_at_a_node(program, holder):
     program.stages.append(lambda y, x: y + nb.log(nb.sigmoid(y)).inputs[0])
 
 
+def steps_a_detached_value(program, holder):
+    q = nb.Value(0.5).detach()
+    program.stages.append(lambda y, x: y * q)
+    program.hooks.append(lambda epoch: setattr(q, "data", q.data - 0.1 * q.grad))
+
+
+def has_a_rule_that_asks_if_true(program, holder):
+    op = nb.Op("leak", lambda y: y, lambda out, y: 1 if (y > -0.2) is True else 0.1)
+    program.stages.append(lambda y, x: op(y))
+
+
 def copies_its_input(program, holder):
     program.stages.append(lambda y, x: y + copy.deepcopy(x)[1])
 
@@ -285,10 +296,10 @@ def has_an_optimiser_that_counts(program, holder):
     program.stages.append(lambda y, x: y * read())
 
 
-PURE = [reads, is_annealed, is_read_by_an_op, logs, swaps_a_part, has_a_penalty, uses_numpy]
+PURE = [reads, is_annealed, is_read_by_an_op, logs, swaps_a_part, has_a_penalty, uses_numpy, steps_a_detached_value]
 IMPURE = [
     *(counts, starts_counting_late, keeps_a_running_mean, collects_activations, hooks_a_slope_rule, iterates, draws),
-    *(reads_its_state_dict, resets_its_weights, looks_at_a_node),
+    *(reads_its_state_dict, resets_its_weights, looks_at_a_node, has_a_rule_that_asks_if_true),
     *(reads_a_clock, warms_up, reads_a_gradient, copies_its_input, catches_an_error, has_an_optimiser_that_counts),
 ]
 
