@@ -109,7 +109,7 @@ def _visit_users_function(walk: Walk, f: FunctionType, place: Place) -> None:
     found = mentions(f.__code__)
     walk.expects_absence |= found.expects_absence
     walk.writes |= found.writes
-    walk.asks_if_bool = walk.asks_if_bool or found.asks_if_bool
+    walk.asks_identity = walk.asks_identity or found.asks_identity
     walk.catches = walk.catches or found.catches
     if found.matches_classes:
         walk.reflect(definition_of(f))

@@ -54,7 +54,7 @@ class Mentions:
     matches_classes: bool = False
     formats: bool = False  # it may turn an object into text
     catches: Place | None = None  # an `except`
-    asks_if_bool: Place | None = None  # an `is`, in code that holds True or False
+    asks_identity: Place | None = None  # an `is`, other than `is None`
     writes: bool = False  # to anything but a local variable
 
 
@@ -107,8 +107,8 @@ def _read(code: CodeType, enclosed: set[str], self: str | None, found: Mentions)
     while i < len(steps):
         step, following = steps[i], i + 1
         place = Place(str(step.name), code.co_filename, step.line)
-        if step.kind == "IS_OP" and any(type(other.name) is bool for other in steps):
-            found.asks_if_bool = place
+        if step.kind == "IS_OP" and (steps[i - 1].kind, steps[i - 1].name) != ("LOAD_CONST", None):
+            found.asks_identity = place
         found.writes |= _writes(step, enclosed)
         found.formats |= step.kind in _FORMATTING or (step.kind == "BINARY_OP" and step.name in (6, 19))  # % and %=
         if _only_names_a_class(steps[i : i + 4]):

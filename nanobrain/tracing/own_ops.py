@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from types import FunctionType
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from ..core import ops
 from ..core.graph import forward_args, number_of
@@ -20,7 +20,9 @@ T = TypeVar("T")
 
 _ALIKE = "write the rule with arithmetic, comparisons and nanobrain's functions alone"
 _COMPARISONS = {ops.less, ops.at_most, ops.greater, ops.at_least, ops.equal, ops.unequal, ops.same, ops.different}
-_KEEPING_TRUTHS = {ops.add, ops.mul, ops.abs_}  # of NumPy's booleans, these give a boolean
+
+# What a number in a rule may be, on floats. In NumPy, True + True is 1, and a narrow integer wraps round.
+_Kind = Literal["float", "constant", "truth", "integer"]
 
 
 def obstacles_in_rules(trace: Trace) -> Iterator[Obstacle]:
@@ -51,7 +53,7 @@ def made_in_the_call(trace: Trace, again: Trace) -> Obstacle | None:
 def _type_test(reach: RuleReach) -> Place | None:
     """An `except` counts too, since floats raise errors that Values do not, and the other way round."""
     tests = [place for (_, name), place in reach.library_code.items() if name in TYPE_TESTS]
-    return next(iter(tests), None) or reach.names.get("__class__") or reach.catches or reach.asks_if_bool
+    return next(iter(tests), None) or reach.names.get("__class__") or reach.catches or reach.asks_identity
 
 
 def _uses_numpy(reach: RuleReach) -> bool:
@@ -62,9 +64,9 @@ def _uses_numpy(reach: RuleReach) -> bool:
 def _compare(op: Op, is_slopes: bool, nodes: list[Value], uses_numpy: bool) -> Iterator[Obstacle]:
     """Hold the rule, as the compiler will read it, to what the watched call got from it."""
     rule, replay = op.slopes if is_slopes else op.value, _Replayer(op.name)
-    if uses_numpy and any(replay.adds_truths(rule, n + is_slopes) for n in {len(node.inputs) for node in nodes}):
-        action = f"adds comparisons in a rule of the op {op.name}, where NumPy makes True + True equal 1"
-        yield Obstacle(_place_of(rule), action, "write 1.0 * (a > b) + (c > d)")
+    if uses_numpy and any(replay.counts_truths(rule, n + is_slopes) for n in {len(node.inputs) for node in nodes}):
+        action = f"computes with comparisons in a rule of the op {op.name}, where NumPy makes True + True equal 1"
+        yield Obstacle(_place_of(rule), action, _ALIKE)
     for node in nodes:
         args, out = forward_args(node), number_of(node)
         on_floats = list(node.local_grads) if is_slopes else [out]
@@ -90,14 +92,28 @@ class _Replayer:
             self._formulas[key] = as_written(rule, len(args), self._name)
         return self._formulas[key].replay(args, step, number)
 
-    def adds_truths(self, rule: Rule, arity: int) -> bool:
+    def counts_truths(self, rule: Rule, arity: int) -> bool:
+        """Whether it does arithmetic on comparisons with no float among the inputs, beyond scaling one of them."""
         found = []
 
-        def is_truth(op: Op, *are_truths: bool) -> bool:
-            found.append(op is ops.add and all(are_truths))
-            return op in _COMPARISONS or (op in _KEEPING_TRUTHS and all(are_truths))
+        def kind_of(op: Op, *kinds: _Kind) -> _Kind:
+            if op in _COMPARISONS:
+                return "truth"
+            if op is ops.select:
+                return "float" if "float" in kinds[1:] else "integer"
+            if "float" in kinds:
+                return "float"
+            if all(kind == "constant" for kind in kinds):
+                return "constant"
+            is_scaling = op is ops.mul and "truth" in kinds
+            found.append(not is_scaling)
+            return "integer"
 
-        self(rule, [False] * arity, is_truth, lambda number: False)
+        def kind_of_number(number: float) -> _Kind:
+            return "constant" if float(number).is_integer() else "float"
+
+        args: list[_Kind] = ["float"] * arity
+        self(rule, args, kind_of, kind_of_number)
         return any(found)
 
 

@@ -45,7 +45,7 @@ class Walk:
         self.lookups: list[tuple[ModuleType, str, Place]] = []  # `getattr(module, name)`, with what keeps the name
         self.reflection: Place | None = None  # where it gets at attributes without naming them
         self.catches: Place | None = None
-        self.asks_if_bool: Place | None = None
+        self.asks_identity: Place | None = None
 
         self._waiting: dict[str, list[Reader]] = defaultdict(list)  # attributes that no code has mentioned so far
         self._seen: dict[tuple[int, str], Any] = {}

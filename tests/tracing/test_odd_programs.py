@@ -176,9 +176,31 @@ def has_an_op_that_adds_plain_comparisons(job):
     job.then(nb.Op("stairs", lambda x: x, lambda out, x: (x > 0) + (x > 0.1)))
 
 
-@falls_back("adds comparisons in a rule of the op stairs")
+@falls_back("computes with comparisons in a rule of the op stairs")
 def has_an_op_that_adds_numpys_comparisons(job):
     job.then(nb.Op("stairs", lambda x: x, lambda out, x: (np.abs(x) > 0.5) + (np.abs(x) > 0.6)))
+
+
+@falls_back("computes with comparisons")
+def has_an_op_that_adds_masked_comparisons(job):
+    levels = np.array([True, True])
+    job.then(nb.Op("stairs", lambda x: x, lambda out, x: (x > 0) * levels[0] + (x > 0.4) * levels[1]))
+
+
+@falls_back("computes with comparisons")
+def has_an_op_that_subtracts_numpys_comparisons(job):
+    job.then(nb.Op("box", lambda x: x, lambda out, x: np.diff([x > 0, x > 0.3])[0]))
+
+
+@compiles
+def has_a_numpy_op_that_scales_comparisons(job):
+    job.then(nb.Op("leaky", lambda x: 0.55 * x + 0.45 * np.abs(x), lambda out, x: (x > 0) + 0.1 * (x <= 0)))
+
+
+@falls_back("may tell a float from a Value")
+def has_an_op_that_asks_for_identity(job):
+    op = nb.Op("larger", lambda a, b: nb.where(a > b, a, b), lambda out, a, b: (1.0, 0.0) if out is a else (0.0, 1.0))
+    job.then(lambda a: op(a, -a))
 
 
 @falls_back("may tell a float from a Value")
