@@ -10,7 +10,8 @@ from typing import Any
 from .target import load_llvm
 
 # The kernels call these as nanobrain_pow and so on, so that LLVM neither rewrites the calls nor picks the library.
-_OURS = ("pow", "sin", "cos", "asin", "acos", "atan", "PyList_GetItem", "PyFloat_FromDouble", "Py_IncRef", "Py_DecRef")
+_MATH = ("pow", "log2", "log10", "sin", "cos", "asin", "acos", "atan")
+_OURS = (*_MATH, "PyList_GetItem", "PyFloat_FromDouble", "Py_IncRef", "Py_DecRef")
 _PREFIX = "nanobrain_"
 _TABLES = (b".symtab", b".strtab")
 

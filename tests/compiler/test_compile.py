@@ -67,6 +67,11 @@ def test_vector_functions_are_good_to_a_few_units_in_the_last_place(name, precis
     np.testing.assert_allclose(got, expected, 4 * np.finfo(precision).eps, 2 * np.finfo(precision).smallest_subnormal)
 
 
+@pytest.mark.parametrize(("log", "base"), [(nb.log2, 2), (nb.log10, 10)])
+def test_the_logarithm_of_a_power_is_exact(log, base):
+    assert nb.compile(lambda x: log(x[0]))([[float(base**k)] for k in range(23)]).tolist() == list(range(23))
+
+
 @pytest.mark.parametrize(("n", "k"), [(2, 9), (9, 2), (11, 11)])
 @pytest.mark.parametrize("count", [1, 5])
 def test_jacobians_follow_the_formula(n, k, count):

@@ -181,8 +181,8 @@ PRIMITIVES: dict[Op, Callable[..., Vec]] = {
     ops.sinh: sinh,
     ops.cosh: cosh,
     ops.expm1: expm1,
-    ops.log2: lambda x: log(x) * (1 / math.log(2)),
-    ops.log10: lambda x: log(x) * (1 / math.log(10)),
+    ops.log2: partial(_from_c, "log2"),  # log(x) / log(2) would miss log2(8) = 3
+    ops.log10: partial(_from_c, "log10"),
     ops.exp: exp,
     ops.tanh: tanh,
     ops.log: log,
