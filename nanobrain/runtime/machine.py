@@ -165,9 +165,8 @@ class Machine:
         if self.shares == 1 and cycles < BRIEF:
             self._work(self._job_address, 0)
         else:
-            run_together(
-                lambda thread: self._work(self._job_address, thread), self.shares, self.signals, cycles < BRIEF
-            )
+            threads = self.shares if cycles >= 2 * WORTH_A_THREAD else 1  # one thread can do all the shares
+            run_together(lambda thread: self._work(self._job_address, thread), threads, self.signals, cycles < BRIEF)
 
     def forget(self, *fields: Job) -> None:
         """Let go of a user's arrays."""
