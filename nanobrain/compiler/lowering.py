@@ -149,6 +149,6 @@ def _compares_a_derivative(groups: list[Group]) -> bool:
             derived.add(g)
         elif not derived.isdisjoint(g.sources):
             derived.add(g)
-            if g.op is not ROW and (not g.op.is_builtin or g.op.symbol in ("<", "≤", ">", "≥", "=", "≠", "where")):
+            if g.op is not ROW and (not g.op.is_builtin or g.op in ops.COMPARISONS or g.op is ops.select):
                 return True
     return False

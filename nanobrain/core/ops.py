@@ -88,6 +88,8 @@ unequal  = Op("unequal",  lambda x, y: 1 - equal(x, y), lambda out, x, y: (0.0, 
 same      = Op("same",      lambda x, y: equal(x, y),   lambda out, x, y: (0.0, 0.0), "=")
 different = Op("different", lambda x, y: unequal(x, y), lambda out, x, y: (0.0, 0.0), "≠")
 
+COMPARISONS = {less, at_most, greater, at_least, equal, unequal, same, different}
+
 select = Op("where", lambda c, x, y: x if c else y, lambda out, c, x, y: (0.0, c != 0, c == 0))
 detach = Op("detach", lambda x: x, lambda out, x: 0.0)
 

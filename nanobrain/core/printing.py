@@ -18,6 +18,11 @@ def legible(text: str) -> str:
     return _PIECES.sub(lambda match: match[0] if _fits(match[0], encoding) else _in_ascii(match[0]), text)
 
 
+def first_few(names: list[str]) -> str:
+    """A list for a message, which a long one would swamp."""
+    return ", ".join(names[:8]) + (f" and {len(names) - 8:,} more" if len(names) > 8 else "")
+
+
 def _fits(piece: str, encoding: str) -> bool:
     try:
         piece.encode(encoding)

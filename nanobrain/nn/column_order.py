@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from types import MethodType
 from typing import Any
 
+from ..core.printing import first_few
 from ..inspection import own_attributes
 
 Columns = tuple[str, ...]
@@ -89,5 +90,4 @@ def _order(fitted: Columns, given: Columns, name: str) -> list[int] | None:
 
 
 def _some(columns: Sequence[str]) -> str:
-    more = f" and {len(columns) - 8:,} more" if len(columns) > 8 else ""
-    return ", ".join(f"{column!r:.60}" for column in columns[:8]) + more
+    return first_few([f"{column!r:.60}" for column in columns])

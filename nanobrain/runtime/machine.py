@@ -73,14 +73,10 @@ class Table:
     def grow(self) -> None:
         """Make room for the frozen weights that later programs have brought."""
         if self._n_frozen != len(self.weights.frozen):
-            self._n_frozen, self._frozen_at = (
-                len(self.weights.frozen),
-                self.n_trained + self._rows([leaf.serial for leaf in self.weights.frozen]),
-            )
-            trained, self.numbers = (
-                self.numbers[: self.n_trained],
-                aligned(self.n_trained + self.weights.sizes[FROZEN], self.dtype),
-            )
+            self._n_frozen = len(self.weights.frozen)
+            self._frozen_at = self.n_trained + self._rows([leaf.serial for leaf in self.weights.frozen])
+            trained = self.numbers[: self.n_trained]
+            self.numbers = aligned(self.n_trained + self.weights.sizes[FROZEN], self.dtype)
             self.numbers[: self.n_trained] = trained
             self._read(self.weights.frozen, self._frozen_at)
 

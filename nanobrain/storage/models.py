@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any, TypeVar, overload
 
 from ..core.graph import assign, number_of
-from ..core.printing import legible
+from ..core.printing import first_few, legible
 from ..files import PathLike, write_atomically
 from ..nn.column_order import TARGETS, Columns, fitted_columns, set_fitted_columns
 from ..nn.module import Module
@@ -109,5 +109,4 @@ def _columns(document: dict[str, Any], key: str) -> Columns | None:
 
 
 def _some(names: Iterable[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    return ", ".join(distinct[:8]) + (f" and {len(distinct) - 8:,} more" if len(distinct) > 8 else "")
+    return first_few(list(dict.fromkeys(names)))

@@ -19,7 +19,6 @@ from .trusted import TYPE_TESTS
 T = TypeVar("T")
 
 _ALIKE = "write the rule with arithmetic, comparisons and nanobrain's functions alone"
-_COMPARISONS = {ops.less, ops.at_most, ops.greater, ops.at_least, ops.equal, ops.unequal, ops.same, ops.different}
 
 # What a number in a rule may be, on floats. In NumPy, True + True is 1, and a narrow integer wraps round.
 _Kind = Literal["float", "constant", "truth", "integer"]
@@ -97,7 +96,7 @@ class _Replayer:
         found = []
 
         def kind_of(op: Op, *kinds: _Kind) -> _Kind:
-            if op in _COMPARISONS:
+            if op in ops.COMPARISONS:
                 return "truth"
             if op is ops.select:
                 return "float" if "float" in kinds[1:] else "integer"

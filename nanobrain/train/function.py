@@ -186,10 +186,8 @@ class _Form:
         with self._lock:
             if self._forward is None:
                 program = lower(Graph(self.trace), Weights([], vector_length(self._dtype.itemsize)))
-                self._forward, self.is_guarded = (
-                    (program, Table(program.weights, self._dtype)),
-                    program.guard is not None,
-                )
+                self._forward = program, Table(program.weights, self._dtype)
+                self.is_guarded = program.guard is not None
             self._evaluators[goal] = Evaluator(goal(self._forward[0]), self._forward[1], CALLS)
             return self._evaluators[goal]
 
