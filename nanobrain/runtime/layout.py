@@ -72,3 +72,4 @@ POSITION = 0  # a line for each thread: the phase that it is at
 
 SCRATCH_BYTES = 256 * 1024  # for the packed operand of a matrix product: half of a second-level cache
 MOST_LANES = 256
+MOST_SPARES = 2**15  # floats that are kept for reuse: a megabyte of them

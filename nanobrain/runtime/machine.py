@@ -91,7 +91,7 @@ class Table:
                 self.numbers[rows] = numbers
             else:
                 with np.errstate(over="ignore"):
-                    self.numbers[rows] = numbers
+                    self.numbers[rows] = numbers.astype(self.dtype)  # twice as fast as casting one by one
 
     def _rows(self, serials: list[int]) -> Array:
         return np.fromiter(map(self.weights.addresses.__getitem__, serials), np.int64, len(serials)) % first_row(1)

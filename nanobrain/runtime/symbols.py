@@ -11,7 +11,7 @@ from .target import load_llvm
 
 # The kernels call these as nanobrain_pow and so on, so that LLVM neither rewrites the calls nor picks the library.
 _MATH = ("pow", "log2", "log10", "sin", "cos", "asin", "acos", "atan")
-_OURS = (*_MATH, "PyList_GetItem", "PyFloat_FromDouble", "Py_IncRef", "Py_DecRef")
+_OURS = (*_MATH, "PyFloat_FromDouble", "Py_IncRef", "Py_DecRef")
 _PREFIX = "nanobrain_"
 _TABLES = (b".symtab", b".strtab")
 

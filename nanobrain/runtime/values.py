@@ -1,4 +1,4 @@
-"""Reading and writing many Values in machine code, some five times as fast as a loop in Python does.
+"""Reading and writing many Values in machine code, some twenty times as fast as a loop in Python does.
 
 Every weight is a Python object, so for a loop of one's own, or an `on_epoch`, this is most of the work.
 """
@@ -11,8 +11,9 @@ from itertools import count, takewhile
 from ..core import bulk
 from ..core.value import Value
 from .cache import function
+from .layout import MOST_SPARES
 
-_Loop = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.py_object, *[ctypes.c_int64] * 5)
+_Loop = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.py_object, *[ctypes.c_int64] * 6)
 _TP_MEMBERS = 72  # the number of that slot in Python's stable interface
 
 
@@ -40,8 +41,10 @@ def speed_up_bulk() -> None:
         m.name.decode().lstrip("_"): m.offset for m in takewhile(lambda m: m.name, map(members.__getitem__, count()))
     }
     loops = {name: _Loop(function(8, ("objects",), name)) for name in ("read", "write", "add", "fill")}
+    spares = (ctypes.c_int64 * (1 + MOST_SPARES))()
 
     def run(action: str, slot: str, values: list[Value], address: int) -> int:
-        return int(loops[action](values, len(values), offsets[slot], id(Value), id(float), address))
+        types = id(Value), id(float)
+        return int(loops[action](values, len(values), offsets[slot], *types, address, ctypes.addressof(spares)))
 
     bulk.use(run)

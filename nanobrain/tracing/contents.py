@@ -55,7 +55,7 @@ def visit_plain_neuron(walk: Walk, neuron: Any, place: Place) -> bool:
     namespace = vars(neuron)
     if tuple(namespace) != _NEURON or tuple(map(type, namespace.values())) != (str, str, str, list, Value):
         return False
-    walk.state.containers += (namespace.keys(), Place("__dict__")), (namespace.values(), place), (neuron.w, place)
+    walk.state.containers += (namespace.values(), place), (neuron.w, place)
     _note_weakly(walk, neuron, place)
     walk.objects.append((neuron, place))
     walk.owned.update(_NEURON)

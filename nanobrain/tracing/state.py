@@ -1,9 +1,9 @@
 """What a program can reach, as it stood at one moment. It is only ever read."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
-from operator import call, is_
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,7 @@ class State:
         self._readers = [read for read, _ in self.variables]
         self._lengths = list(map(len, self._containers))
         self._objects = list(self._current())
+        self._addresses = self._addresses_of(self._objects)
         self._digests = [read() for read, _ in self.digests]
 
     def change(self) -> Place | None:
@@ -42,7 +43,7 @@ class State:
             if read() != digest:
                 return place
         has_lengths = list(map(len, self._containers)) == self._lengths
-        if has_lengths and all(map(is_, self._current(), self._objects)) and self._has_the_same_weights():
+        if has_lengths and self._addresses_of(self._current()) == self._addresses and self._has_the_same_weights():
             return None  # the usual case, found without a loop in Python
         for now, before, place in self._holders():
             if len(now) != len(before) or not all(map(_same, now, before)):
@@ -60,6 +61,10 @@ class State:
         with suppress(TypeError, ValueError):
             return self._copies == self._weights and next_serial() == mark + 1
         return False
+
+    def _addresses_of(self, objects: Iterable[Any]) -> bytes:
+        """The recorded objects are kept alive, so no other can have the address of one."""
+        return np.fromiter(objects, object, len(self._objects)).tobytes()
 
     def _current(self) -> Iterator[Any]:
         return chain(chain.from_iterable(self._containers), map(call, self._readers))
