@@ -8,6 +8,10 @@ can pick rows from anywhere, and neighbouring rows are a `range`.
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from ..arguments import Array
+
 ROW_BITS = 32
 TRAINED, FROZEN, GRADIENT, CONSTANTS = range(4)  # the arrays that every program has. GRADIENT mirrors TRAINED.
 
@@ -57,13 +61,14 @@ class Grid(NamedTuple):
         return range(self.start + i * self.down, self.start + i * self.down + self.width * self.across, self.across)
 
 
-def as_grid(rows: Sequence[list[int]]) -> Grid | None:
+def as_grid(rows: Array) -> Grid | None:
     """These addresses as a Grid, if they lie as a matrix or its transpose does."""
-    start, height, width = rows[0][0], len(rows), len(rows[0])
-    across = rows[0][1] - start if width > 1 else 1
-    down = rows[1][0] - start if height > 1 else width if across == 1 else 1
+    start, (height, width) = int(rows[0, 0]), rows.shape
+    across = int(rows[0, 1]) - start if width > 1 else 1
+    down = int(rows[1, 0]) - start if height > 1 else width if across == 1 else 1
     grid = Grid(start, height, width, down, across)
     if not ((across == 1 and down >= width) or (down == 1 and across >= height)):
         return None
     is_within = array_of(grid.span[-1]) == array_of(start)
-    return grid if is_within and all(row == list(grid.row(i)) for i, row in enumerate(rows)) else None
+    is_even = (rows == start + down * np.arange(height)[:, None] + across * np.arange(width)).all()
+    return grid if is_within and is_even else None

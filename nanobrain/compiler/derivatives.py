@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 
 from ..core import ops
-from .addresses import GRADIENT, TRAINED, Grid, array_of, as_range, first_row, row_of
+from .addresses import GRADIENT, ROW_BITS, TRAINED, Grid, array_of, as_range, first_row, row_of
 from .products import Outer
 from .program import Program
 from .rules import builtin_rule
@@ -63,7 +63,9 @@ class Backward:
         if wholes and not parts:
             g = _total(self.program, wholes)
         else:
-            segments = [(*[whole[i] for whole in wholes], *parts.get(row, ())) for i, row in enumerate(rows)]
+            segments = [tuple(parts.get(row, ())) for row in rows]
+            if wholes:
+                segments = [a + b for a, b in zip(zip(*wholes, strict=True), segments, strict=True)]
             g = self.program.sum(segments, self.program.varies(rows.start))
         self.gradients[array] = g
         return g
@@ -84,7 +86,7 @@ class Backward:
         """Each pair is a row, and a row that is part of its gradient."""
         active, parts = self._active, self._parts
         for row, g in pairs:
-            if (array := array_of(row)) in active:
+            if (array := row >> ROW_BITS) in active:
                 parts[array][row].append(g)
 
     def add_total(self, rows: range, g: range) -> None:

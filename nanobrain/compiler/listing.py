@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
-from ..core.graph import by_age
 from ..core.ops import PARAMETER
 from ..nn.module import Module
 from ..nn.search import Search
@@ -17,7 +16,7 @@ from .lowering import lower
 from .products import Outer, Product
 from .program import Program
 from .steps import Fill, Load, Map, Step, Store
-from .weights import Weights
+from .weights import Weights, serials_of
 
 MOST_LINES = 80  # of each pass
 
@@ -25,7 +24,7 @@ MOST_LINES = 80  # of each pass
 def listing(trace: Trace, modules: Iterable[tuple[str, Module]]) -> str:
     """The backward pass is by the parameters if there are any, and otherwise by x. The modules give them names."""
     graph = Graph(trace)
-    parameters = sorted((v for v in graph.leaves.values() if v.op is PARAMETER), key=by_age)
+    parameters = [v for v in graph.distinct_leaves() if v.op is PARAMETER]
     program = lower(graph, Weights(parameters, 1))
     x, y = program.inputs[0], program.gather(program.outputs, True)
     backward = Backward(program, [TRAINED if parameters else array_of(x.start)])
@@ -70,7 +69,8 @@ class _Names:
                 paths.setdefault(leaf.serial, f"{prefix}{'.' * bool(prefix)}{path}{'' if index is None else [index]}")
         weights = program.weights
         leaves = (*weights.trained, *weights.frozen)
-        self._leaves = {weights.addresses[v.serial]: paths.get(v.serial) or str(v.label) for v in leaves}
+        names = [paths.get(v.serial) or str(v.label) for v in leaves]
+        self._leaves = dict(zip(weights.addresses(serials_of(leaves)).tolist(), names, strict=True))
 
     def give(self, rows: range, name: str) -> None:
         if len(rows) == self._program.shapes[array_of(rows.start)].rows:

@@ -1,18 +1,22 @@
 """From groups of like nodes to the steps of the forward pass."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
+import numpy as np
+
+from ..arguments import Array
 from ..core import ops, wide
 from ..core.lookup import pick
-from .graph import DOTS, Graph, Vector
+from .graph import DOTS, Graph
 from .grouping import Group, group
 from .products import Product
 from .program import Program
 from .rules import Rule, builtin_rule
 from .steps import Draw, Load, Operand, Peak, Take
-from .sums import ROW, Use, find_sums
+from .sums import ROW, Use, as_matrix, find_sums
 from .weights import Weights
 
 
@@ -20,20 +24,17 @@ def lower(graph: Graph, weights: Weights) -> Program:
     """The program that computes the graph's outputs. It uses up the graph."""
     find_sums(graph)
     groups = group(graph)
-    weights.place(_matrices(graph, groups), graph.leaves)
+    weights.place(_matrices(graph, groups), graph.leaves, np.array(graph.leaf_serials, np.int64))
     return _Lowering(graph, groups, weights).program
 
 
-def _matrices(graph: Graph, groups: list[Group]) -> list[Sequence[Vector]]:
+def _matrices(graph: Graph, groups: list[Group]) -> list[Array]:
     """What should lie together in the table of weights, the most important first."""
     used = dict.fromkeys(g.members[0].matrix for g in sorted(groups, key=lambda g: not g.varies) if g.op is ROW)
-    matrices: list[Sequence[Vector]] = sorted((matrix.rows for matrix in used), key=len, reverse=True)
-    for g in groups:
-        if g.op is pick:
-            columns = sorted({graph.nodes[node][1][1] for node in g.members})
-            if columns[0][0] in graph.leaves:
-                matrices.append(list(zip(*columns, strict=True)))
-    return matrices + [[matrix.bias] for matrix in used if matrix.bias]
+    matrices = sorted((matrix.entries for matrix in used), key=len, reverse=True)
+    matrices += [as_matrix(sorted({graph.nodes[v][1][1] for v in g.members})).T for g in groups if g.op is pick]
+    matrices += [as_matrix([matrix.bias]) for matrix in used if matrix.bias]
+    return [matrix for matrix in matrices if graph.are_leaves(matrix)]
 
 
 class _Lowering:
@@ -41,7 +42,7 @@ class _Lowering:
 
     def __init__(self, graph: Graph, groups: list[Group], weights: Weights) -> None:
         self.graph, self.program = graph, Program(weights)
-        self.addresses: dict[int, int] = {}  # of each node but the leaves
+        self.addresses: dict[int, int] = {}  # of each node, but of a leaf only once it has been asked for
         self._own_rule = cache(Rule)
         self._grids: dict[Any, Any] = {}
         program = self.program
@@ -65,16 +66,22 @@ class _Lowering:
         self.addresses.update(zip(nodes, rows, strict=True))
 
     def _find(self, nodes: Sequence[int]) -> list[int]:
-        for table in (self.addresses, self.program.weights.addresses):
-            if nodes[0] in table and None not in (found := list(map(table.get, nodes))):
-                return found  # type: ignore[return-value]
-        constants, weights = self.graph.constants, self.program.weights.addresses
+        addresses, constants = self.addresses, self.graph.constants
+        with suppress(KeyError):
+            return [addresses[node] for node in nodes]
         if all(node in constants for node in nodes) and len(nodes) > 2:
             return list(self.program.numbers([constants[node] for node in nodes]))  # side by side, as a matrix needs
         for node in nodes:
-            if node in constants and node not in self.addresses:
-                (self.addresses[node],) = self.program.numbers([constants[node]])
-        return [weights[node] if node in weights else self.addresses[node] for node in nodes]
+            if node in constants and node not in addresses:
+                (addresses[node],) = self.program.numbers([constants[node]])
+        if leaves := [node for node in nodes if node not in addresses]:
+            addresses.update(zip(leaves, self.program.weights.addresses(np.array(leaves)).tolist(), strict=True))
+        return [addresses[node] for node in nodes]
+
+    def _find_matrix(self, entries: Array) -> Array:
+        if self.graph.are_leaves(entries):
+            return self.program.weights.addresses(entries)
+        return np.array([self._find(row) for row in entries.tolist()], np.int64)
 
     def _map(self, g: Group) -> None:
         graph, program = self.graph, self.program
@@ -111,7 +118,7 @@ class _Lowering:
         program, matrix = self.program, g.members[0].matrix
         if matrix not in self._grids:
             bias = program.gather(self._find(matrix.bias), False) if matrix.bias else None
-            self._grids[matrix] = program.grid([self._find(row) for row in matrix.rows], False), bias
+            self._grids[matrix] = program.grid(self._find_matrix(matrix.entries), False), bias
         grid, bias = self._grids[matrix]
         xs = [self._find(use.xs) for use in g.members]
         order = _order([[rows[0] for rows in xs], [rows[-1] for rows in xs]], len(xs))
@@ -123,10 +130,11 @@ class _Lowering:
     def _take(self, g: Group) -> None:
         program = self.program
         indices, vectors = zip(*[self.graph.nodes[node][1] for node in g.members], strict=True)
-        found = {vector: self._find(vector) for vector in dict.fromkeys(vectors)}
-        number = {vector: j for j, vector in enumerate(sorted(found, key=lambda vector: found[vector][0]))}
-        varies = any(not self.graph.varying.isdisjoint(vector) for vector in found)
-        table = program.grid([list(row) for row in zip(*map(found.__getitem__, number), strict=True)], varies)
+        distinct = list(dict.fromkeys(vectors))
+        found = self._find_matrix(as_matrix(distinct))
+        order = found[:, 0].argsort(kind="stable")
+        number = {distinct[i]: j for j, i in enumerate(order.tolist())}
+        table = program.grid(found[order].T, any(vector.varies for vector in distinct))
         columns, rows, nodes = zip(
             *sorted(zip(map(number.get, vectors), self._find(indices), g.members, strict=True)), strict=True
         )

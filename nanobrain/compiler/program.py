@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
 
+from ..arguments import Array
 from .addresses import CONSTANTS, FROZEN, GRADIENT, TRAINED, Grid, array_of, arrays_of, as_grid, as_range, first_row
 from .steps import Dot, Fill, Segments, Step, Sum
 from .weights import Weights
@@ -66,20 +67,20 @@ class Program:
             if run is not None:
                 self._gathered[key] = self.emit(Fill(self.new(len(run), True), run))
             else:
-                self._gathered[key] = self.sum([(row,) for row in rows], varies)
+                self._gathered[key] = self.sum(list(zip(rows, strict=True)), varies)
         return self._gathered[key]
 
-    def grid(self, rows: Sequence[list[int]], varies: bool) -> Grid:
+    def grid(self, rows: Array, varies: bool) -> Grid:
         """The rows as a matrix, in place if they lie as one."""
         grid = as_grid(rows)
         if grid is not None and self.varies(grid.start) == varies:
             return grid
-        return Grid(self.gather(list(chain(*rows)), varies).start, len(rows), len(rows[0]), len(rows[0]), 1)
+        return Grid(self.gather(rows.ravel().tolist(), varies).start, len(rows), len(rows[0]), len(rows[0]), 1)
 
     def sum(self, segments: Segments, varies: bool) -> range:
         """Row i of the result is the sum of the rows that segment i lists."""
         segments, arrays = self.together(segments, varies)
-        if set(map(len, segments)) == {1} and (run := as_range([row for (row,) in segments])):
+        if set(map(len, segments)) == {1} and (run := as_range(list(chain.from_iterable(segments)))):
             return run
         if _is_long(segments):
             return self._add_up(self.sum(_in_parts(segments), varies), varies)

@@ -160,14 +160,10 @@ class Dot(Step):
         return self.arrays
 
     def adjoint(self, g: range, backward: Backward) -> None:
-        for ours, theirs in ((self.lefts, self.rights), (self.rights, self.lefts)):
-            terms: dict[int, list[tuple[int, int]]] = defaultdict(list)
-            for upstream, rows, others in zip(g, ours, theirs, strict=True):
-                for row, other in zip(rows, others, strict=True):
-                    terms[row].append((upstream, other))
-            if rows := tuple(sorted(filter(backward.wants, terms))):
-                upstreams, factors = zip(*[zip(*terms[row], strict=True) for row in rows], strict=True)
-                backward.add(rows, backward.program.dot(upstreams, factors, True, backward.program.varies(g.start)))
+        by_left = _adjoint_of_dots(g, self.lefts, self.rights, backward)
+        by_right = by_left if self.lefts == self.rights else _adjoint_of_dots(g, self.rights, self.lefts, backward)
+        for rows, terms in filter(None, (by_left, by_right)):
+            backward.add(rows, terms)
 
     def tangent(self, forward: Forward) -> range | None:
         rates, factors = [], []
@@ -183,6 +179,20 @@ class Dot(Step):
 
     def text(self, name: Namer) -> str:
         return f"dots({name(self.lefts)}; {name(self.rights)})"
+
+
+def _adjoint_of_dots(g: range, ours: Segments, theirs: Segments, backward: Backward) -> tuple[list[int], range] | None:
+    """Those of our rows that need a gradient, and a step for it: Σ upstream · the other factor, over a row's uses."""
+    upstreams: dict[int, list[int]] = defaultdict(list)
+    factors: dict[int, list[int]] = defaultdict(list)
+    for upstream, segment, others in zip(g, ours, theirs, strict=True):
+        for row, other in zip(segment, others, strict=True):
+            upstreams[row].append(upstream)
+            factors[row].append(other)
+    if not (rows := sorted(filter(backward.wants, factors))):
+        return None
+    lefts, rights = ([tuple(side[row]) for row in rows] for side in (upstreams, factors))
+    return rows, backward.program.dot(lefts, rights, True, backward.program.varies(g.start))
 
 
 @dataclass(slots=True)

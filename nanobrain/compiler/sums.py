@@ -6,12 +6,18 @@ for all samples.
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from ..arguments import Array
 from ..core import ops, wide
 from ..core.graph import next_serial
+from ..core.lookup import pick
 from .graph import DOTS, Graph, Node, Vector, operands
 
 SMALLEST = 8  # with fewer weights, separate multiplications are quicker than a matrix product
@@ -22,6 +28,14 @@ ROW = "row"  # the op of a node that is one row of a product. Its arguments are 
 class Matrix:
     rows: tuple[Vector, ...]
     bias: Vector  # empty if there is none
+
+    @cached_property
+    def entries(self) -> Array:
+        return as_matrix(self.rows)
+
+
+def as_matrix(rows: Sequence[Vector]) -> Array:
+    return np.fromiter(chain.from_iterable(rows), np.int64, len(rows) * len(rows[0])).reshape(len(rows), -1)
 
 
 @dataclass(eq=False)
@@ -34,14 +48,13 @@ class Use:
     outputs: list[int]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class _Row:
     weights: Vector
     xs: Vector
     chained: bool
-    originals: list[int]  # the multiplications that it would replace; none if it comes from a dot
+    originals: Vector = ()  # the multiplications that it would replace; none if it comes from a dot
     bias: int | None = None
-    node: int = -1
     place: tuple[Use, int] | None = None  # set if it is worth a product
 
 
@@ -51,7 +64,7 @@ class _Dot(NamedTuple):
     chained: bool
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class _Sum:
     rows: list[_Row] = field(default_factory=list)
     dots: list[_Dot] = field(default_factory=list)
@@ -63,11 +76,15 @@ def find_sums(graph: Graph) -> None:
     """Rewrite the graph's nodes, and drop those that no output needs."""
     finder = _Finder(graph)
     sums = finder.sums()
-    _form_products(graph, [row for found in sums.values() for row in found.rows])
+    _form_products(graph, finder.rows)
     old, graph.nodes = graph.nodes, {}
     for node in reversed(finder.live):
-        if node in sums:
-            _rewrite(graph, node, sums[node], old)
+        found = sums.get(node)
+        if type(found) is _Row and found.place:
+            graph.nodes[node] = ROW, found.place
+            found.place[0].outputs[found.place[1]] = node
+        elif found:
+            _rewrite(graph, node, _Sum([found]) if isinstance(found, _Row) else found, old)
         elif node not in finder.absorbed:
             graph.nodes[node] = old[node]
 
@@ -77,39 +94,46 @@ class _Finder:
         self.graph, self.nodes, self.varying = graph, graph.nodes, graph.varying
         self.absorbed: set[int] = set()
         self.live: list[int] = []  # last first
+        self.rows: list[_Row] = []  # likewise
         used, vectors = [*graph.outputs, *graph.guards], set[Vector]()
         needed = set(used)
-        for node in reversed(self.nodes):
-            if node in needed:
-                self.live.append(node)
-                op, args = self.nodes[node]
-                if op not in DOTS:
-                    needed.update(inputs := operands(op, args))
-                    used += inputs
-                    continue
-                for part in args:
-                    if not part.are_leaves and part not in vectors:
-                        vectors.add(part)
-                        needed.update(part)
-                        used += 2 * part  # what a dot reads is never opened up, so the count need not be exact
-        self.uses = Counter(filter(self.nodes.__contains__, used))
-
-    def sums(self) -> dict[int, _Sum]:
-        sums = {}
-        for node in self.live:
-            op = self.nodes[node][0]
-            if node in self.absorbed:
+        for node, (op, args) in reversed(self.nodes.items()):
+            if node not in needed:
                 continue
-            if op in DOTS:
-                sums[node] = _Sum()
-                self._take_dot(node, sums[node])
-            elif op is ops.add and (found := self._open(node)):
+            self.live.append(node)
+            if op is pick:
+                args = (args[0], *args[1])
+            if op not in DOTS:
+                needed.update(args)
+                used += args
+                continue
+            for part in args:
+                if not part.are_leaves and part not in vectors:
+                    vectors.add(part)
+                    needed.update(part)
+                    used += 2 * part  # what a dot reads is never opened up, so the count need not be exact
+        self.uses = Counter(used)
+
+    def sums(self) -> dict[int, _Sum | _Row]:
+        """Most of a network's sums are one row and nothing else, and need no _Sum."""
+        sums: dict[int, _Sum | _Row] = {}
+        for node in self.live:
+            op, args = self.nodes[node]
+            if (op is not ops.add and op not in DOTS) or node in self.absorbed:
+                continue
+            found: _Sum | _Row | None = None
+            if op is ops.add:
+                found = self._open(node)
+            elif not (args[0].varies and self.varying.issuperset(args[0] + args[1])):  # which has no weight in it
+                found = self._as_row(node) or self._take_dot(node, _Sum())
+            if found:
                 sums[node] = found
+                self.rows += [found] if isinstance(found, _Row) else found.rows
         return sums
 
     def _sole_op(self, node: int) -> object:
         """The node's op, if only one other node uses it."""
-        return self.nodes[node][0] if self.uses.get(node) == 1 else None
+        return self.nodes[node][0] if self.uses[node] == 1 and node in self.nodes else None
 
     def _open(self, root: int) -> _Sum | None:
         """Go down the left side of an addition, as `sum` and `@` build it. What hangs on the right stays whole."""
@@ -138,7 +162,7 @@ class _Finder:
                 others.append(term)
         if pairs:
             weights, xs, originals = zip(*pairs, strict=True)
-            found.rows.insert(0, _Row(weights, xs, False, list(originals)))
+            found.rows.insert(0, _Row(weights, xs, False, originals))
             spine += originals
         elif len(terms) == 2 and terms[0] == left and not spine:
             return None  # a plain addition
@@ -158,18 +182,26 @@ class _Finder:
     def _as_weight_and_x(self, a: int, b: int) -> tuple[int, int] | None:
         if (a in self.varying) != (b in self.varying):
             return (b, a) if a in self.varying else (a, b)
-        leaves, constants = self.graph.leaves, self.graph.constants
-        if (a in leaves and b in constants) or (b in leaves and a in constants):  # such as a first state of zeros
-            return (a, b) if a in leaves else (b, a)
+        for weight, x in ((a, b), (b, a)):
+            if x in self.graph.constants and self.graph.is_leaf(weight):  # such as a first state of zeros
+                return weight, x
         return None
 
-    def _take_dot(self, node: int, found: _Sum) -> None:
+    def _as_row(self, node: int) -> _Row | None:
+        """A dot as a row, if one of its sides is all weights."""
+        op, (left, right) = self.nodes[node]
+        for weights, xs in ((left, right), (right, left)):
+            if not weights.varies and (xs.varies or (weights.are_leaves and not any(map(self.graph.is_leaf, xs)))):
+                return _Row(weights, xs, op is wide.chain_dot)
+        return None
+
+    def _take_dot(self, node: int, found: _Sum) -> _Sum:
+        """Add a dot's terms to a sum."""
         op, (left, right) = self.nodes[node]
         chained = op is wide.chain_dot
-        for weights, xs in ((left, right), (right, left)):
-            if not weights.varies and (xs.varies or (weights.are_leaves and self.graph.leaves.keys().isdisjoint(xs))):
-                found.rows.append(_Row(weights, xs, chained, []))
-                return
+        if row := self._as_row(node):
+            found.rows.append(row)
+            return found
         linear, rest = [], []
         for a, b in zip(left, right, strict=True):
             if (a in self.varying) == (b in self.varying):
@@ -178,10 +210,11 @@ class _Finder:
                 linear.append((b, a) if a in self.varying else (a, b))
         if linear:
             weights, xs = zip(*linear, strict=True)
-            found.rows.append(_Row(weights, xs, chained, []))
+            found.rows.append(_Row(weights, xs, chained))
         if rest:
             left, right = zip(*rest, strict=True)
             found.dots.append(_Dot(left, right, chained))
+        return found
 
 
 def _form_products(graph: Graph, rows: list[_Row]) -> None:

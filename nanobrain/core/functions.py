@@ -34,7 +34,8 @@ def log(x: Any) -> Any:
 
 def dot(ws: Iterable[Value | float], xs: Iterable[Value | float]) -> Value:
     """Σ wᵢ·xᵢ, as one node."""
-    left, right = listed(ws, "dot"), listed(xs, "dot")
+    left = ws if type(ws) is list and ws else listed(ws, "dot")  # which would copy it
+    right = xs if type(xs) is list and xs else listed(xs, "dot")
     if len(left) != len(right):
         raise ValueError(f"dot got sequences of lengths {len(left)} and {len(right)}; they must be equal")
     return wide.dot_node(left, right)

@@ -39,6 +39,8 @@ def forward_args(node: Value) -> tuple[float, ...]:
     """The numbers that the inputs held when the node was made, even if their `.data` has been written since."""
     if not node.inputs:
         return ()
+    if node.op is wide.dot:
+        return tuple(wide.dot.slopes(None, *node.local_grads))  # each half is the slopes of the other
     return (node._x, node._y) if hasattr(node, "_y") else node._x
 
 

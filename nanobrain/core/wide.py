@@ -50,7 +50,8 @@ def dot_node(ws: Sequence[Any], xs: Sequence[Any]) -> Value:
         left, right = [w._data for w in ws], [x._data for x in xs]
     except AttributeError:  # some are plain numbers
         return dot.node([*ws, *xs])
-    return computed(dot, sum(map(operator.mul, left, right), 0.0), (*ws, *xs), (*right, *left), (*left, *right))
+    out = sum(map(operator.mul, left, right), 0.0)
+    return computed(dot, out, (*ws, *xs), (*right, *left), ())  # the slopes hold the args too
 
 
 def shifted(xs: Sequence[Any]) -> list[Any]:

@@ -2,7 +2,7 @@
 
 import struct
 from collections import defaultdict
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from typing import Any
 
 import numpy as np
@@ -77,29 +77,23 @@ class Code:
 
     def _runs(self, runs: Runs) -> list[int]:
         """The table that kernels/rows.py reads. A segment whose rows all follow the last one's joins its run."""
-        places = self._places
-        segments = runs.factors[0]
-        if len(runs.factors) == 2:
-            segments = [tuple(chain.from_iterable(zip(*pair, strict=True))) for pair in zip(*runs.factors, strict=True)]
-        starts: list[tuple[int, ...]] = []
-        lengths: list[int] = []
-        last: tuple[int, ...] = (-2,)
-        for segment in segments:
-            could_follow = len(segment) == len(last) and (not last or segment[-1] == last[-1] + 1)
-            if could_follow and segment == tuple([row + 1 for row in last]):
-                lengths[-1] += 1
-            else:
-                starts.append(segment)
-                lengths.append(1)
-            last = segment
-        some = next(filter(None, starts), ())
-        words = [places.word(some[i]) & 3 if some else 0 for i in range(len(runs.factors))] + [0]
-        n_pieces, shifts = len(words) - 1, places.shifts
-        for (length, n_rows), piece in groupby(zip(lengths, starts, strict=True), lambda run: (run[0], len(run[1]))):
-            members = [segment for _, segment in piece]
-            words[n_pieces] += 1
-            words += (len(members), length, n_rows // len(runs.factors))
-            words += [row + shifts[row >> ROW_BITS] for segment in members for row in segment]
+        terms = np.array(list(map(len, runs.factors[0])))  # of each segment
+        rows = np.array([np.fromiter(chain.from_iterable(factor), np.int64) for factor in runs.factors]).T
+        owners = np.arange(len(terms)).repeat(terms)  # of each term
+        is_first = np.ones(len(terms), bool)  # of its run
+        is_first[1:] = terms[1:] != terms[:-1]
+        is_first[owners[(rows != rows[np.arange(len(rows)) - terms[owners]] + 1).any(axis=1)]] = True
+        (firsts,) = is_first.nonzero()
+        lengths = np.append(firsts[1:], len(terms)) - firsts
+
+        places, kept = self._places, rows[is_first[owners]].ravel()
+        starts = iter((kept + places.shifts[kept >> ROW_BITS]).tolist())
+        shapes = zip(lengths.tolist(), terms[firsts].tolist(), strict=True)
+        pieces = [(len(list(alike)), *shape) for shape, alike in groupby(shapes)]
+        words = [places.word(row) & 3 for row in rows[0].tolist()] if len(rows) else [0] * len(runs.factors)
+        words.append(len(pieces))
+        for count, length, n_terms in pieces:
+            words += count, length, n_terms, *islice(starts, count * n_terms * len(runs.factors))
         return words
 
 
@@ -129,7 +123,7 @@ class _Places:
             GRADIENT: Space.GRADIENT,
             CONSTANTS: Space.SHARED,
         }
-        self.shifts = {array: -first_row(array) for array in self._spaces}  # from an address to a row of its space
+        self.shifts = -first_row(1) * np.arange(len(program.shapes), dtype=np.int64)  # from an address to a row
         self.shifts[FROZEN] += program.weights.sizes[TRAINED]
         self._free: dict[tuple[Space, int], list[int]] = defaultdict(list)  # by space and size
         self._sizes: dict[int, int] = {}
@@ -141,11 +135,11 @@ class _Places:
 
     def word(self, address: int) -> int:
         array = array_of(address)
-        return 4 * (address + self.shifts[array]) + self._spaces[array]
+        return 4 * (address + self.shifts.item(array)) + self._spaces[array]
 
     def before(self, step: Any) -> None:
         for array in step.writes():
-            if array not in self.shifts:
+            if array not in self._spaces:
                 rows, varies = self._shapes[array]
                 space = self._spaces[array] = Space.LANES if varies else Space.SHARED
                 size = self._sizes[array] = self._padded(rows, self._grain if varies else 1)
@@ -156,7 +150,7 @@ class _Places:
 
     def after(self, step: Any) -> None:
         for array in self._ends.get(id(step), ()):
-            self._free[self._spaces[array], self._sizes[array]].append(self.shifts[array] + first_row(array))
+            self._free[self._spaces[array], self._sizes[array]].append(self.shifts.item(array) + first_row(array))
 
     def _padded(self, rows: int, grain: int) -> int:
         """Room for a kernel's last vector, and for the next array to start on one."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arguments import Array
 from ..compiler.addresses import FROZEN, TRAINED, first_row
-from ..compiler.weights import Weights
+from ..compiler.weights import Weights, serials_of
 from ..core import bulk
 from ..core.value import Value
 from . import cache
@@ -74,7 +74,7 @@ class Table:
         """Make room for the frozen weights that later programs have brought."""
         if self._n_frozen != len(self.weights.frozen):
             self._n_frozen = len(self.weights.frozen)
-            self._frozen_at = self.n_trained + self._rows([leaf.serial for leaf in self.weights.frozen])
+            self._frozen_at = self.n_trained + self._rows(serials_of(self.weights.frozen))
             trained = self.numbers[: self.n_trained]
             self.numbers = aligned(self.n_trained + self.weights.sizes[FROZEN], self.dtype)
             self.numbers[: self.n_trained] = trained
@@ -93,8 +93,8 @@ class Table:
                 with np.errstate(over="ignore"):
                     self.numbers[rows] = numbers.astype(self.dtype)  # twice as fast as casting one by one
 
-    def _rows(self, serials: list[int]) -> Array:
-        return np.fromiter(map(self.weights.addresses.__getitem__, serials), np.int64, len(serials)) % first_row(1)
+    def _rows(self, serials: Array) -> Array:
+        return self.weights.addresses(serials) & (first_row(1) - 1)
 
 
 class Machine:

@@ -96,8 +96,8 @@ class Reach(Walk):
         """Notes on Values, as in `p.frozen = True`, matter only to a user's code."""
         if not self.has_user_code:
             return
-        for v in self.values:
-            if vars(v) and self.is_new(v, "noted"):
+        for v in filter(vars, self.values):
+            if self.is_new(v, "noted"):
                 contents.visit_attributes(self, v, Place("a Value"))
 
     def _look_into_libraries(self) -> None:

@@ -27,8 +27,8 @@ class CompiledLoss:
         self, samples: Samples, plan: Plan, leaves: list[Value], row: int, trace: Trace, is_stepwise: bool
     ) -> None:
         """It differentiates by the `leaves`. The trace is that of this row, and has been confirmed."""
-        self.samples, self.plan, self.leaves = samples, plan, list(leaves)
         self._weights = Weights(leaves, vector_length(samples.dtype.itemsize))
+        self.samples, self.plan, self.leaves = samples, plan, self._weights.trained
         program = goals.training(lower(Graph(trace), self._weights))
         self.trainer = Trainer(program, samples.dtype, plan.batch, self._visits(row), samples.is_ragged, is_stepwise)
         self._kinds = np.where(samples.shapes == samples.shapes[row], 0, -1) if samples.is_ragged else None

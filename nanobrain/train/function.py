@@ -16,7 +16,7 @@ from ..compiler.weights import Weights
 from ..core import bulk
 from ..core.arrays import value_array
 from ..core.calls import Dice, Occasion
-from ..core.graph import by_age, collector_paused
+from ..core.graph import collector_paused
 from ..core.printing import legible
 from ..nn.layers import as_row
 from ..runtime.evaluator import Evaluator, Rows
@@ -173,7 +173,7 @@ class _Form:
             with collector_paused():
                 if self._training is None:
                     graph = Graph(self.trace)
-                    weights = Weights(sorted(graph.leaves.values(), key=by_age), vector_length(self._dtype.itemsize))
+                    weights = Weights(graph.distinct_leaves(), vector_length(self._dtype.itemsize))
                     self._training = goals.training(lower(graph, weights))
                 self._trainers[size] = Trainer(
                     self._training, self._dtype, batch, batch * CALLS, is_ragged=False, is_stepwise=True

@@ -29,7 +29,7 @@ def write_objects(library: Library) -> None:
                 if name == "read":
                     number[0] = held
                 elif name == "fill":  # here `numbers` is one object
-                    _replace(slot, numbers, spares)
+                    _swap_in(slot, numbers, spares)
                 else:
                     _own_float(slot, spares, i)[_NUMBER] = number[0] + held if name == "add" else number[0]
             give(n)
@@ -39,7 +39,7 @@ def _is_private(number: Int) -> Int:
     return number.pointer()[_REFERENCES].equals(1)  # type: ignore[no-any-return]
 
 
-def _replace(slot: Pointer, new: Int, spares: Pointer) -> None:
+def _swap_in(slot: Pointer, new: Int, spares: Pointer) -> None:
     call("nanobrain_Py_IncRef", ir.VoidType(), [new.value])
     old, slot[0] = slot[0], new
     for is_kept in either(_is_private(old) & (spares[0] < MOST_SPARES)):
