@@ -6,6 +6,7 @@ from functools import partial, reduce
 from itertools import chain
 
 from ..core import ops
+from ..core.draws import normal_op
 from ..core.graph import by_age
 from ..core.value import Value
 from . import notation
@@ -124,13 +125,13 @@ class _Writer:
         stages = [stage for stage in stages if stage != (head,)] + [result]
         yield from (Line(None if i else head, stage) for i, stage in enumerate(stages))
         if rest:
-            yield remark(f"The dots stand for {len(rest):,} smaller terms, which add up to {numbers[-1].text}.")
+            yield remark(f"The dots stand for {len(rest):,} smaller terms. The last number of the sum is their total.")
 
     def _definitions(self, links: list[Link]) -> Iterator[Line]:
         yield remark("where")
         ones = dict.fromkeys(self._symbol(link) for link in links if self.route.always(link.edges, 1))
         yield from (Line(symbol, [ONE]) for symbol in ones)
-        defined = sorted((v for v in self.mentioned if v.inputs), key=lambda v: (v is not self.y, -v.serial))
+        defined = sorted(filter(_has_formula, self.mentioned), key=lambda v: (v is not self.y, -v.serial))
         for v in defined[:MOST_DEFINITIONS]:
             yield Line(self._name(v), [_equation(self._spelled_out(v, depth=2), figure(self.record.values[v]))])
         rest = sorted(self.mentioned.keys() - defined[:MOST_DEFINITIONS], key=by_age)
@@ -142,6 +143,8 @@ class _Writer:
             yield Line(self._name(first), [notation.join(values, ",  ", r",\quad ", notation.COMPARISON)])
         if len(rest) > len(shown):
             yield remark(f"… {len(rest) - len(shown):,} more values are left out")
+        if twins := [v for v in self.mentioned if v.label and self.record.name(v) != str(v.label)]:
+            yield remark(f"Nodes that share a name are numbered in order, as in {self.record.name(twins[0])}.")
 
     def _name(self, v: Value) -> Term:
         if v in self.route.numbers:
@@ -157,7 +160,7 @@ class _Writer:
     def _operand(self, v: Value, depth: int) -> Term:
         """The node's name; or, if it has none and needs none, what it stands for."""
         named = v.label or v is self.x or v in self.route.links or v in self.mentioned
-        is_formula = v.inputs and not named and v not in self.route.numbers
+        is_formula = _has_formula(v) and not named and v not in self.route.numbers
         return self._spelled_out(v, depth - 1) if depth and is_formula else self._name(v)
 
     def _spelled_out(self, node: Value, depth: int) -> Term:
@@ -169,6 +172,11 @@ class _Writer:
         parts = [slope_formula(self.route, edge, self._name, operand) for edge in link.edges[: notation.MOST_TERMS]]
         written = [part for part in parts if part is not None]
         return total(written) if len(written) == len(link.edges) else self._symbol(link)
+
+
+def _has_formula(v: Value) -> bool:
+    """A normal draw counts as given: `normal(u, v)` would read as a mean and a spread."""
+    return bool(v.inputs) and v.op is not normal_op
 
 
 def _equation(left: Term, right: Term) -> Term:

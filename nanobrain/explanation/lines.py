@@ -44,5 +44,5 @@ def as_latex(lines: Sequence[Line]) -> str:
     for left, terms in lines:
         start = left.latex if left else ""
         first, *others = [term.latex for term in notation.summands(terms)] or [""]
-        rows += [f"{start} &= {first}" if terms else f"& {start}", *(rf" &\quad + {term}" for term in others)]
+        rows += [f"{start} &= {first}" if terms else f"& {start}", *(rf" &\quad {{}} + {term}" for term in others)]
     return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"

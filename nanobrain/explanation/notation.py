@@ -46,10 +46,10 @@ def figure(x: float) -> Term:
 
 def name(label: str) -> Term:
     """A name. One letter with small digits is typeset as mathematics; anything else stays as typed."""
-    if match := re.fullmatch(f"([A-Za-zα-ω])([{LOW}][{LOW},]*)?(⁽[{HIGH}]+⁾)?", label):
-        letter, low, high = (part.translate(_PLAIN) for part in match.groups(""))
+    if match := re.fullmatch(f"([A-Za-zα-ω])([{LOW}][{LOW},]*)?(⁽[{HIGH}]+⁾)?(\\[[0-9]+])?", label):
+        letter, low, high, count = (part.translate(_PLAIN) for part in match.groups(""))
         letter = letter if letter.isascii() else prose(letter)
-        return Term(label, letter + (low and f"_{{{low}}}") + (high and f"^{{{high}}}"))
+        return Term(label, letter + (low and f"_{{{low}}}") + (high and f"^{{{high}}}") + count)
     return Term(label, prose(label))
 
 

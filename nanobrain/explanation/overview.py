@@ -84,15 +84,15 @@ def part_by_part(route: Route, y: Term) -> list[Line]:
     results = {v for node in record.inner for v in node.inputs if v.inputs and stages[v] is not stages[node]}
     lines = paragraph(
         "There are too many paths to list. On its way back the gradient passes through these parts of the model. "
-        "Each line gives its size, the root of the sum of squares, over all that the part puts out."
+        f"Each number is the size (the root of the sum of squares) of the gradient of {y.text} by a part's outputs."
     )
     for stage in ends(order, MOST_ROWS):
         if stage is None:
             lines.append(remark(f"… {len(order) - MOST_ROWS:,} parts are left out"))
             continue
-        slope = derivative(y, Term(f"({stage.name})", rf"\left({notation.prose(stage.name)}\right)"), partial=True)
-        size = norm(record.grads[v] for v in stage.nodes if v in results or v is record.root)
-        lines.append(Line(Term(f"‖{slope.text}‖", rf"\left\|{slope.latex}\right\|"), [figure(size)]))
+        size = figure(norm(record.grads[v] for v in stage.nodes if v in results or v is record.root))
+        label = f"    {stage.name}: "
+        lines.append(Line(Term(label + size.text, notation.prose(label) + f"{{{size.latex}}}")))
     return lines
 
 
@@ -107,6 +107,6 @@ def _of_layer(letter: str, layer: int) -> Term:
 
 def _vector(numbers: list[float]) -> Term:
     entries = [DOTS if x is None else figure(x) for x in ends(numbers, 4)]
-    inside = notation.join(entries, ", ", r",\ ", notation.COMPARISON)
+    inside = notation.join(entries, ", ", ", ", notation.COMPARISON)
     length = f" ({len(numbers):,} entries)" * (len(numbers) > 4)
     return Term(f"[{inside.text}]{length}", rf"\left[{inside.latex}\right]{notation.prose(length)}")

@@ -178,7 +178,7 @@ def test_a_skip_connection_goes_by_part_since_the_matrix_form_would_be_false():
     hidden = model.layers[0]([1, 2])
     text = str(nb.explain(model.layers[2](model.layers[1](hidden))[0] + hidden[0], model.parameters()[0]))
     assert "δ" not in text
-    assert "‖∂y/∂(layers.2)‖ = 1\n" in text
+    assert "    layers.2: 1\n" in text
 
 
 def test_a_long_sum_shows_its_largest_terms_and_accounts_for_the_rest():
@@ -187,3 +187,16 @@ def test_a_long_sum_shows_its_largest_terms_and_accounts_for_the_rest():
     assert "1 · 1000 + 1 · 999 + 1 · 998 + 4.975e+5" in text
     assert "996 smaller terms" in text
     assert len(text.splitlines()) < 60
+
+
+def test_a_normal_draw_is_a_given_number():
+    x, noise = nb.Value(2, label="x"), nb.normal()
+    text = str(nb.explain(x * noise, x))
+    assert (text.splitlines()[0], "normal" in text) == ("dy/dx = u₁", False)
+
+
+def test_nodes_that_share_a_name_are_numbered_and_it_says_so():
+    w = nb.Value(2, label="w")
+    explanation = nb.explain(w * nb.Value(1, label="x₁") + w * nb.Value(0, label="x₁"), w)
+    assert str(explanation).endswith("Nodes that share a name are numbered in order, as in x₁[2].")
+    assert "x_{1}[2]" in explanation.latex
