@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 
 from ..core import ops
 from ..core.value import Value
+from ..labels import subscript
 from ..nn.module import Module
 from ..nn.search import Search, weight_serials
 from .units import find_units
@@ -59,7 +60,7 @@ def parts_of(model: Module, prefix: str = "") -> list[Part]:
 
 
 def models_behind(nodes: Iterable[Value]) -> list[Module]:
-    """The outermost Modules that hold the parameters among these nodes."""
+    """The outermost Modules that hold the parameters among these nodes, the oldest first."""
     wanted = {v.serial for v in nodes if v.op is ops.PARAMETER}
     # Asking the collector for the Modules that exist spares every Value a pointer to its model.
     modules = [item for item in gc.get_objects() if issubclass(type(item), Module)]
@@ -71,15 +72,16 @@ def models_behind(nodes: Iterable[Value]) -> list[Module]:
         if not held.isdisjoint(wanted):
             models.append(module)
             wanted -= held
-    return models
+    return sorted(models, key=lambda model: min(weight_serials(model)))
 
 
 def parts_in(models: Sequence[Module]) -> list[Part]:
     """The parts of all these models, told apart by a prefix if there are several."""
-    parts = []
-    for i, model in enumerate(models, 1):
+    parts, kinds = [], [type(model).__name__ for model in models]
+    for i, (model, kind) in enumerate(zip(models, kinds, strict=True), 1):
+        name = kind + subscript(kinds[:i].count(kind)) if kinds.count(kind) > 1 else kind
         with suppress(TypeError, ValueError):  # its weights have no proper names, but its graph can still be shown
-            parts += parts_of(model, f"{type(model).__name__} {i}." if len(models) > 1 else "")
+            parts += parts_of(model, f"{name}." if len(models) > 1 else "")
     return parts
 
 

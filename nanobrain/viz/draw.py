@@ -50,13 +50,13 @@ def draw(
         if not fits_whole(nodes):
             models = models_behind(record.nodes)
             # A loss that holds a derivative uses the weights outside their neurons too.
-            strays = (v for node in nodes if node not in owner for v in node.inputs if v in owner and not v.inputs)
-            is_plain = len(models) == 1 and is_network(models[0]) and can_group(owner) and not any(True for _ in strays)
+            strays = [v for node in nodes if node not in owner for v in node.inputs if v in owner and not v.inputs]
+            is_plain = len(models) == 1 and is_network(models[0]) and can_group(owner) and not strays
             if not is_plain and (parts := parts_in(models)):
                 return Picture(draw_stages(record, nodes, parts, down))
         if can_group(owner):
             return Picture(Grouped(record, nodes, owner, across).graph.source)
-    return Picture(draw_nodes(record, nodes, down if fits_whole(nodes) and _depth(nodes) > MOST_COLUMNS else across))
+    return Picture(draw_nodes(record, nodes, down if _depth(nodes) > MOST_COLUMNS else across))
 
 
 def _depth(nodes: list[Value]) -> int:

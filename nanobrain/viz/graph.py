@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
-from textwrap import wrap
 from typing import Any
 
 from ..core import ops
@@ -15,7 +14,7 @@ from . import palette, style
 from .style import Pen, escape, gradient_of
 
 MOST_NODES, MOST_EDGES = 60, 200  # a larger graph is summarised
-SUMMARY_NODES, SUMMARY_DEPTH = 24, 5
+SUMMARY_NODES, SUMMARY_DEPTH = 16, 4
 HEADINGS = {"·": "×", "^": "power", "peak": "max, detached"}  # symbols that are unclear on their own
 
 
@@ -26,7 +25,7 @@ def fits_whole(nodes: Sequence[Value]) -> bool:
 def draw_nodes(record: Record, nodes: Sequence[Value], direction: str) -> str:
     fault = fault_in(record)
     culprit = fault.node if fault else None
-    shown = nodes if fits_whole(nodes) else _nearest(record.root, set(nodes), culprit)
+    shown = nodes if fits_whole(nodes) else _summary(record.root, nodes, culprit)
     ids = {v: f"n{i}" for i, v in enumerate(shown)}
     left_out = [v for v in nodes if v not in ids]
     edges = [edge for v in shown if v.inputs for edge in record.edges(v) if edge.source in ids]
@@ -35,8 +34,8 @@ def draw_nodes(record: Record, nodes: Sequence[Value], direction: str) -> str:
         caption.append(f"Of {len(edges):,} edges, only one is drawn between any two nodes.")
         edges = list({(edge.source, edge.node): edge for edge in edges}.values())
     if left_out:
-        caption.append(f"Showing the {len(shown)} of {len(nodes):,} nodes that are nearest the output.")
-    graph = style.new_graph(direction, caption + fault_caption(fault))
+        caption.append(f"Of {len(nodes):,} nodes, those far from the output are only counted.")
+    graph = style.new_graph(direction, caption, fault)
 
     pen = Pen(gradient_of(v) for v in shown if v.op is not ops.CONSTANT)
     for v in shown:
@@ -46,10 +45,11 @@ def draw_nodes(record: Record, nodes: Sequence[Value], direction: str) -> str:
     if left_out:
         graph.node("rest", census_box(left_out))
         hidden = set(left_out)
+        used_unseen = {v for node in left_out for v in node.inputs if v.op is ops.PARAMETER}
         for v in shown:
             if not hidden.isdisjoint(v.inputs):
                 graph.edge("rest", ids[v], style="dashed")
-            if v is not record.root and all(edge.source is not v for edge in edges):
+            if v in used_unseen or (v is not record.root and all(edge.source is not v for edge in edges)):
                 graph.edge(ids[v], "rest", style="dashed")
     return str(graph.source)
 
@@ -58,10 +58,6 @@ def fault_in(record: Record) -> Fault | None:
     """The first nan or inf. It is looked for only if a value, or a gradient that is there, shows one."""
     suspect = not math.isfinite(sum(record.values.values()) + sum(v.grad for v in record.nodes))
     return first_fault(record) if suspect or len(record.nodes) <= MOST_NODES else None
-
-
-def fault_caption(fault: Fault | None) -> list[str]:
-    return [f"<B>{escape(line)}</B>" for line in wrap(f"Note: {fault}.", 90)] if fault else []
 
 
 def title(v: Value, name: str) -> tuple[str, str]:
@@ -110,12 +106,15 @@ def census_box(nodes: Collection[Value]) -> str:
     return style.box(f"<I>{len(nodes):,} more nodes</I>", rows, "constant", palette.GREY)
 
 
-def _nearest(root: Value, allowed: set[Value], culprit: Value | None) -> list[Value]:
-    depths = {root: 0}
+def _summary(root: Value, nodes: Sequence[Value], culprit: Value | None) -> list[Value]:
+    """The nodes nearest the output, the first nan, and the parameters if they are few."""
+    allowed, depths = set(nodes), {root: 0}
     queue = [root]
     for node in queue:
         for v in style.shortened(node.inputs) if depths[node] < SUMMARY_DEPTH else ():
             if v is not None and v in allowed and v not in depths and len(queue) < SUMMARY_NODES:
                 depths[v] = depths[node] + 1
                 queue.append(v)
-    return queue + ([culprit] if culprit is not None and culprit in allowed and culprit not in depths else [])
+    parameters = [v for v in nodes if v.op is ops.PARAMETER]
+    wanted = set(parameters if len(parameters) <= style.WIDEST_LAYER else ())
+    return queue + [v for v in nodes if (v is culprit or v in wanted) and v not in depths]

@@ -11,7 +11,7 @@ from ..explanation.parts import norm
 from ..explanation.record import Record
 from ..explanation.units import Unit
 from . import palette, style
-from .graph import add_edge, census_box, fault_caption, fault_in, flow, node_box
+from .graph import add_edge, census_box, fault_in, flow, node_box
 from .style import Pen, gradient_of
 
 MOST_LOOSE_NODES = 10  # outside the neurons; more go into one box
@@ -36,7 +36,7 @@ class Grouped:
         if uses > 1:
             caption.append(f"Each neuron is used up to {uses:,} times, and its box gives the range over all of them.")
             caption.append("An arrow's thickness takes in every use, and its colour is that of their sum.")
-        self.graph = style.new_graph(direction, caption + fault_caption(fault), splines="line")
+        self.graph = style.new_graph(direction, caption, fault, splines="line")
         self._sides = SIDES[direction]
         self._upright = direction in ("LR", "RL")
 
@@ -85,9 +85,12 @@ class Grouped:
     def _box(self, member: Value | Unit) -> str:
         values, heading = self.rows.get(member, [member]) if isinstance(member, Value) else [], ""
         if isinstance(member, Unit):
-            values, activation = [use.output for use in member.uses], member.uses[0].activation
-            if len(activation) != 1:  # the last op alone would misname an activation that takes several, as z · σ(z)
-                heading = style.heading(str(values[0].label), "custom" if activation else "linear")
+            values = [use.output for use in member.uses]
+            if not all(use.activation for use in member.uses):  # it is linear, or a loss went round its sigmoid
+                values = [use.z for use in member.uses]
+                heading = style.heading(str(values[0].label), "w·x + b")
+            elif len(member.uses[0].activation) > 1:  # its last op alone would misname it, as with z · σ(z)
+                heading = style.heading(str(values[0].label), "custom")
         return node_box(self.record, values, self.pen, member is self.culprit, heading)
 
     def _add_edges(self, loose: list[Value]) -> None:
@@ -98,11 +101,12 @@ class Grouped:
         for node in [*(use.dot for unit in heads.values() for use in unit.uses), *(v for v in loose if v.inputs)]:
             head, in_unit = self._box_of(node), node in self.owner
             edges = self.record.edges(node)
+            takes_a_layer = any(":" in self._box_of(v) for v in node.inputs)
             for edge in wide.halves(edges)[1] if in_unit else edges:
                 tail = self._box_of(edge.source)
                 if not tail or tail.endswith(("more", "rest")) or head.endswith(("more", "rest")):
                     dashed[tail, head] = None
-                elif in_unit or (":" in tail and len(node.inputs) > 2):  # numbers would lie across the lines
+                elif in_unit or (len(node.inputs) > 2 and takes_a_layer):  # numbers would lie across the lines
                     flows[tail, head].append(flow(edge))
                 else:
                     add_edge(self.graph, *self._ends(tail, head), edge, self.pen)

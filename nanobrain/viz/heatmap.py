@@ -13,7 +13,7 @@ from .style import escape, gradient_of
 
 MOST_ROWS, MOST_COLUMNS = 16, 24  # of cells; in a larger matrix a cell stands for a patch
 MOST_PARTS = 36
-CELL = 8  # points
+CELL = 6  # points
 
 
 def as_map(numbers: Sequence[float] | Array, shape: tuple[int, ...]) -> Array:
@@ -37,7 +37,7 @@ def shape_text(part: Part) -> str:
 
 def draw_parts(title: str, parts: Sequence[Part], edges: str, direction: str) -> str:
     total = sum(len(part.weights) + len(part.biases) for part in parts)
-    caption = [f"Blue: positive {edges[:-1]}, orange: negative, darker: larger within its part."]
+    caption = [f"Blue: positive {edges[:-1]}, orange: negative, stronger: larger within its part."]
     if any(as_map([0.0] * len(part.weights), part.shape).size < len(part.weights) for part in parts):
         caption.append("In a large matrix, a cell shows the largest entry of a patch.")
     if edges == "gradients" and all(gradient_of(w) is None for part in parts for w in part.weights):
@@ -46,7 +46,7 @@ def draw_parts(title: str, parts: Sequence[Part], edges: str, direction: str) ->
         caption.append(f"Showing the first {MOST_PARTS} of {len(parts):,} parts.")
     graph = style.new_graph(direction, caption)
     cells = [f'<TD VALIGN="TOP">{_card(part, edges)}</TD>' for part in parts[:MOST_PARTS]]
-    across = 3 if direction in ("LR", "RL") else 1
+    across = 1 if direction in ("TB", "BT") else 2 if len(parts) <= 6 else 3
     rows = "".join(f"<TR>{''.join(cells[i : i + across])}</TR>" for i in range(0, len(cells), across))
     heading = f"<B>{escape(title)}</B><BR/>{style.counted(total, 'weight')}"
     graph.node(
@@ -64,14 +64,14 @@ def _card(part: Part, edges: str) -> str:
     maps = _table(matrix, scale, side)
     if part.biases:  # a column beside the rows that they belong to
         biases = _table(as_map(numbers[n:], (1,)), scale, side)
-        pair = f'<TD ALIGN="RIGHT">{maps}</TD><TD ALIGN="LEFT">{biases}</TD>'
-        maps = f'<TABLE BORDER="0" CELLPADDING="0" CELLSPACING="5"><TR>{pair}</TR></TABLE>'
-    is_blank = edges == "gradients" and all(gradient_of(w) is None for w in values)
-    figures = (
-        "<I>none yet</I>" if is_blank else style.span(numbers.tolist()) if n > 1 else ", ".join(map(number, numbers))
-    )
+        size = f'FIXEDSIZE="TRUE" WIDTH="{side * (matrix.shape[1] + 1) + 15}" HEIGHT="{side * len(matrix) + 10}"'
+        pair = f"<TR><TD>{maps}</TD><TD>{biases}</TD></TR>"
+        maps = f'<TABLE {size} BORDER="0" CELLPADDING="0" CELLSPACING="5">{pair}</TABLE>'
+    figures = style.span(numbers.tolist()) if n > 1 else ", ".join(map(number, numbers))
+    if edges == "gradients" and all(gradient_of(w) is None for w in values):
+        figures = "<I>none yet</I>"
     rows = [f"{style.heading(part.name, '')}<BR/>{style.tinted(shape_text(part), palette.GREY)}", maps, figures]
-    frame = f'STYLE="ROUNDED" COLOR="{palette.FAINT}" CELLBORDER="0" CELLSPACING="2" CELLPADDING="1"'
+    frame = f'STYLE="ROUNDED" COLOR="{palette.FAINT}" CELLBORDER="0" CELLSPACING="4" CELLPADDING="1"'
     return f"<TABLE {frame}>{''.join(f'<TR><TD>{row}</TD></TR>' for row in rows)}</TABLE>"
 
 

@@ -10,6 +10,7 @@ from .style import Pen, escape, gradient_of
 
 MOST_LABELLED_EDGES = 16  # between two layers; with more, the numbers would overlap
 MOST_LAYERS = 40
+CLEARING = {"style": "filled", "fillcolor": "white"}  # no line shows through the text
 
 
 def is_network(model: object) -> bool:
@@ -48,9 +49,9 @@ def draw_network(grid: list[list[Neuron]], edges: str, direction: str) -> str:
 
     # A number stands on its edge near the wider layer. At this share of the way, a layer's numbers are evenly spaced.
     shares = [1 / (min(a, b) + 1) if a * b <= MOST_LABELLED_EDGES else 0.5 for a, b in pairwise(widths)]
-    lengths = [max(2.5, 0.9 / share) if upright else max(1.7, 0.45 / share) for share in shares]
+    lengths = [max(2.0, 0.95 / share) if upright else max(1.7, 0.45 / share) for share in shares]
     starts = [0.0, *accumulate(lengths)]
-    gap = max(0.62, 0.23 / min(shares)) if upright else max(1.05, 0.85 / min(shares))
+    gap = max(0.62, 0.23 / min(shares)) if upright else max(1.05, 0.95 / min(shares))
 
     def place(along: float, offset: float) -> str:
         """A position in inches, pinned: the layout is a plain grid, which Graphviz would only disturb."""
@@ -66,7 +67,9 @@ def draw_network(grid: list[list[Neuron]], edges: str, direction: str) -> str:
         for j, offset in offsets[layer].items():
             name, pos = f"n{layer}_{j}", place(starts[layer], offset)
             if j is None:
-                graph.node(name, f"{width - len(visible[layer]) + 1:,} more", pos=pos, fontcolor=palette.GREY)
+                graph.node(
+                    name, f"{width - len(visible[layer]) + 1:,} more", pos=pos, fontcolor=palette.GREY, **CLEARING
+                )
             elif layer:
                 bias = text(grid[layer - 1][j].b)
                 graph.node(
@@ -83,8 +86,10 @@ def draw_network(grid: list[list[Neuron]], edges: str, direction: str) -> str:
             share = shares[layer - 1] if widths[layer - 1] <= widths[layer] else 1 - shares[layer - 1]
             offset = share * offsets[layer - 1][i] + (1 - share) * offsets[layer][j]
             pos = place(starts[layer] - share * lengths[layer - 1], offset)
-            look = {"style": "filled", "fillcolor": "white", "fontcolor": stroke["color"], "fontsize": "11"}
-            graph.node(f"w{layer}_{i}_{j}", text(w), pos=pos, **look)
+            # The spaces keep the line from running into the number, where it would pass for a minus.
+            graph.node(
+                f"w{layer}_{i}_{j}", f" {text(w)} ", pos=pos, fontcolor=stroke["color"], fontsize="11", **CLEARING
+            )
     return str(graph.source)
 
 

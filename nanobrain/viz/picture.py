@@ -6,15 +6,24 @@ import subprocess
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from ..core.printing import legible
 from ..files import PathLike, write_atomically
+from .page import FITTING, picture_in_notebook
 
 TIME_LIMIT = 60  # seconds
-_FITTING = b'<svg style="max-width: 100%; height: auto" '  # so that it shrinks to its window or cell
 _ABSENT = 87  # the child's exit status if pygraphviz does not load
+
+# No arrow runs into a number. In the dark, light and dark change places, and each hue stays.
+_STYLE = """<style>
+svg.graphviz .edge text { stroke: white; stroke-width: 3; stroke-linejoin: round; paint-order: stroke }
+@media screen and (prefers-color-scheme: dark) {
+  svg.graphviz:root { background: #1c1c1c }
+  svg.graphviz > g { filter: invert(0.89) hue-rotate(180deg) }
+}
+</style>"""
 
 # pygraphviz brings its own Graphviz. A child process gives that a time limit and a way to report errors.
 _CHILD = f"""
@@ -62,25 +71,25 @@ class Picture:
         if kind not in ("svg", "png", "pdf", "dot"):
             raise ValueError(f"cannot tell the format of {str(path)!r}; end it in .svg, .png, .pdf or .dot")
         with dot_if_no_graphviz(path):
-            write_atomically(path, self.source.encode() if kind == "dot" else self._render(kind))
+            if kind == "svg":
+                write_atomically(path, f'<?xml version="1.0" encoding="UTF-8"?>\n{self._svg()}'.encode())
+            else:
+                write_atomically(path, self.source.encode() if kind == "dot" else self._render(kind))
 
-    def _repr_svg_(self) -> str | None:
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str | bytes]:
+        """A notebook shows the first of these that it can and that it trusts."""
         with dot_if_no_graphviz():
-            return self._svg()
-        return None
-
-    def _repr_png_(self) -> bytes | None:
-        """A notebook that is not trusted shows no SVG."""
-        with suppress(NoGraphviz):  # `_repr_svg_` has said so
-            return self._render("png")
-        return None
+            svg = self._svg()
+            return {"text/html": picture_in_notebook(svg), "image/svg+xml": svg, "image/png": self._render("png")}
+        return {}
 
     def __repr__(self) -> str:
         return '<Picture: display it in a notebook, or call .save("graph.svg")>'
 
     def _svg(self) -> str:
-        svg = self._render("svg").decode()
-        return svg[svg.index("<svg") :]
+        """An `svg` element that fits its window, and turns dark with it."""
+        attributes, rest = self._render("svg").decode().partition("<svg ")[2].split(">", 1)
+        return f'<svg class="graphviz" {FITTING} {attributes}>{_STYLE}{rest}'
 
     def _render(self, kind: str) -> bytes:
         source = self.source.replace("{", "{ dpi=144;", 1) if kind == "png" else self.source
@@ -104,4 +113,4 @@ class Picture:
             result = run(dot, f"-T{kind}")
         if result.returncode or not result.stdout:
             raise RuntimeError(f"Graphviz failed: {result.stderr.decode(errors='replace')[-500:]}")
-        return result.stdout.replace(b"<svg ", _FITTING, 1) if kind == "svg" else result.stdout
+        return result.stdout

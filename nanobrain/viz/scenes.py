@@ -12,10 +12,11 @@ from ..arguments import Array
 from ..explanation.notation import printable
 from ..explanation.parts import Part
 from ..labels import subscript
-from ..nn.layers import MLP, neurons_by_layer
+from ..nn.layers import neurons_by_layer
 from ..train.data import Table
 from . import palette
 from .heatmap import MOST_PARTS, as_map, largest, shape_text
+from .network import is_network
 from .probe import FAILURES, Probe
 from .surface import leaning, winners
 
@@ -25,10 +26,11 @@ THUMBNAIL = 12  # points along the side of a neuron's picture
 
 
 class Plot:
-    """The data, under the model's curve or boundary."""
+    """The data, under the model's curve or boundary; and what each neuron of these layers makes of the inputs."""
 
-    def __init__(self, probe: Probe, X: Table, y: Array | None) -> None:
-        self._probe = probe
+    def __init__(self, probe: Probe, X: Table, y: Array | None, layers: Sequence[Any]) -> None:
+        self._probe, self._layers = probe, layers
+        self._ends: tuple[float, float] | None = None  # of the colours. With no targets, each frame has its own.
         every = math.ceil(X.n_rows / MOST_POINTS)
         rows = np.sort(np.random.default_rng(0).permutation(X.n_rows)[::every])
         names = X.columns or ["x₁", "x₂"]
@@ -44,30 +46,42 @@ class Plot:
             self._kind, targets = "classes", y
         elif len(probe.axes) == 1:  # class labels would make no sense on the axis of their scores
             self._kind, targets = "curve", y if y is not None and y.shape[1] == probe.n_outputs else None
+        elif y is None:
+            self._kind, targets = "surface", None
         else:
-            seen = probe.surface() if y is None else y
-            low, high = float(np.nan_to_num(seen[:, 0]).min()), float(np.nan_to_num(seen[:, 0]).max())
+            low, high = float(y[:, 0].min()), float(y[:, 0].max())
             self._ends = (low, high) if low < high else (low - 1, high + 1)
-            self._kind, targets = "surface", None if y is None else leaning(y[:, :1], *self._ends)
-            self.layout |= {"ends": rounded(self._ends), "boundary": y is not None and len(set(y[:, 0])) == 2}
+            self._kind, targets = "surface", leaning(y[:, :1], *self._ends)
+            self.layout["boundary"] = len(set(y[:, 0])) == 2
         self.layout |= {"kind": self._kind, "outputs": probe.n_outputs}
         self.layout["targets"] = None if targets is None else targets[rows, :MOST_CURVES].tolist()
 
-    def frame(self) -> Any:
+    def frame(self, epoch: int) -> dict[str, Any]:
         outputs = self._probe.surface()
+        frame: dict[str, Any] = {"epoch": epoch, "neurons": self._thumbnails()}
         if self._kind == "curve":
-            return [rounded(column, 5) for column in outputs.T[:MOST_CURVES]]
+            return frame | {"curves": [rounded(column, 5) for column in outputs.T[:MOST_CURVES]]}
         if self._kind == "classes":
-            return _bytes(winners(outputs) % len(palette.CLASSES))
-        return packed(leaning(outputs[:, 0], *self._ends), 1.0)
+            return frame | {"cells": _bytes(winners(outputs) % len(palette.CLASSES))}
+        size = largest(outputs[:, 0])
+        ends = self._ends or (-size, size)
+        return frame | {"cells": packed(leaning(outputs[:, 0], *ends), 1.0), "ends": rounded(ends)}
+
+    def _thumbnails(self) -> list[str]:
+        axes = [np.linspace(axis[0], axis[-1], THUMBNAIL) for axis in self._probe.axes]
+        signal, pictures = np.column_stack([axis.ravel() for axis in np.meshgrid(*axes)]), []
+        with suppress(*FAILURES):
+            for layer in self._layers:
+                signal = self._probe.outputs(layer, signal)
+                pictures += [packed(column, largest(column)) for column in signal.T[:MOST_NEURONS]]
+        return pictures
 
 
 class Network:
-    """A built-in model's first few neurons in each layer, and what each makes of the inputs."""
+    """A built-in model's first few neurons in each layer."""
 
-    def __init__(self, model: Any, probe: Probe | None, place: dict[int, int]) -> None:
+    def __init__(self, model: Any, place: dict[int, int]) -> None:
         grid = neurons_by_layer(model)
-        self._probe, self._layers = probe, model.layers if isinstance(model, MLP) else [model]
         shown = [[[*neuron.w[:MOST_NEURONS], neuron.b] for neuron in layer[:MOST_NEURONS]] for layer in grid]
         self._places = [place[w.serial] for layer in shown for neuron in layer for w in neuron]
         self.layout = {
@@ -78,16 +92,15 @@ class Network:
             "side": THUMBNAIL,
         }
 
+    @staticmethod
+    def suits(model: Any) -> bool:
+        if not is_network(model):
+            return False
+        grid = neurons_by_layer(model)
+        return len(grid) <= MOST_LAYERS and len(grid[0][0].w) <= MOST_NEURONS
+
     def frame(self, weights: Array, grads: Array) -> Any:
-        pictures = []
-        if self._probe:
-            axes = [np.linspace(axis[0], axis[-1], THUMBNAIL) for axis in self._probe.axes]
-            signal = np.column_stack([axis.ravel() for axis in np.meshgrid(*axes)])
-            with suppress(*FAILURES):
-                for layer in self._layers:
-                    signal = self._probe.outputs(layer, signal)
-                    pictures += [packed(column, largest(column)) for column in signal.T[:MOST_NEURONS]]
-        return {"weights": rounded(weights[self._places]), "gradients": rounded(grads[self._places]), "of": pictures}
+        return {"weights": rounded(weights[self._places]), "gradients": rounded(grads[self._places])}
 
 
 class HeatMaps:
@@ -101,12 +114,13 @@ class HeatMaps:
                 for part, (shape, places) in zip(parts, self._parts, strict=False)
             ],
             "more": len(parts) - len(self._parts),
+            "patches": any(as_map(places, shape).size < len(places) for shape, places in self._parts),
         }
 
     def frame(self, weights: Array, grads: Array) -> Any:
         def maps(numbers: Array) -> list[Any]:
             matrices = [as_map(numbers[places], shape) for shape, places in self._parts]
-            return [{"cells": packed(m, largest(m)), "largest": rounded([np.abs(m).max()])[0]} for m in matrices]
+            return [{"cells": packed(m, largest(m)), "largest": rounded([np.abs(m).max()], 4)[0]} for m in matrices]
 
         return {"weights": maps(weights), "gradients": maps(grads)}
 

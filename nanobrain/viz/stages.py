@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ..core import ops
+from ..core import ops, wide
 from ..core.value import Value
 from ..explanation.parts import Part, Stage, find_stages, norm
 from ..explanation.record import Record
 from . import palette, style
-from .graph import fault_caption, fault_in, flow, node_box
+from .graph import fault_in, flow, node_box
 from .heatmap import shape_text
 from .style import Pen, gradient_of
 
@@ -21,10 +21,9 @@ def draw_stages(record: Record, nodes: Sequence[Value], parts: Sequence[Part], d
     order = list(dict.fromkeys(stages.values()))
     caption = [
         f"{len(nodes):,} nodes, grouped by the part of the model that made them.",
-        "An arrow carries the size of the gradient that goes back along it:",
-        "the root of the sum of squares. Thicker is larger.",
+        "An arrow carries the size of the gradient that goes back along it: the root of the sum of squares.",
     ]
-    graph = style.new_graph(direction, caption + fault_caption(fault), nodesep="0.35", ranksep="0.15")
+    graph = style.new_graph(direction, caption, fault, nodesep="0.35", ranksep="0.15")
 
     middle = order[MOST_STAGES // 2 : -MOST_STAGES // 2]  # empty, unless there are too many
     ids = {stage: f"s{i}" for i, stage in enumerate(order)} | dict.fromkeys(middle, "rest")
@@ -40,13 +39,12 @@ def draw_stages(record: Record, nodes: Sequence[Value], parts: Sequence[Part], d
     with graph.subgraph(graph_attr={"rank": "sink"}) as end:
         end.node("output", node_box(record, [record.root], Pen([]), fault is not None and fault.node is record.root))
 
-    sizes = _gradient_sizes(record, box_of)
+    weighted_sums = {v for v, stage in stages.items() if stage.parts and v.op is wide.dot and box_of[v] != "rest"}
+    sizes = _gradient_sizes(record, box_of, weighted_sums)
     pen = Pen(sizes.values())
     for (tail, head), size in sizes.items():
         label = "" if size is None or tail == "inputs" else f"  {style.brief(size)} "
-        colour = (
-            palette.GREY if style.colour(size) == palette.POSITIVE else style.colour(size or None)
-        )  # it has no sign
+        colour = style.colour(size or None).replace(palette.POSITIVE, palette.GREY)  # a size has no sign
         look = {"style": "dashed"} if tail == "inputs" else pen.stroke(size) | {"color": colour}
         graph.edge(tail, head, label, **look)
     return str(graph.source)
@@ -60,17 +58,21 @@ def _box(stage: Stage, n_nodes: int, at_fault: bool) -> str:
         rows[:0] = [("shape", shape_text(parts[0]))] * (len(parts) == 1)
         rows.append(("weights' grad", style.brief(norm(grads)) if grads else style.gradient_text(None)))
     heading, kind = f"&nbsp;{heading}&nbsp;", "parameter" if parts else "inner"
+    rows = [(caption, f"{figure}&nbsp;") for caption, figure in rows]
     if at_fault:
         return style.box(f"{heading}<BR/><B>first nan or inf</B>", rows, kind, palette.FAULT, 5)
     return style.box(heading, rows, kind)
 
 
-def _gradient_sizes(record: Record, box_of: dict[Value, str]) -> dict[tuple[str, str], float | None]:
+def _gradient_sizes(
+    record: Record, box_of: dict[Value, str], weighted_sums: set[Value]
+) -> dict[tuple[str, str], float | None]:
     """For each arrow, the size of what the nodes in its head add to the gradients of those in its tail."""
     received: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
     for node, head in box_of.items():
         for edge in record.edges(node):
-            if (tail := box_of.get(edge.source, head)) != head:
+            tail = box_of.get(edge.source)
+            if tail and (tail != head or node in weighted_sums):  # a recurrent layer has an arrow to itself
                 sums = received[tail, head]
                 if (amount := flow(edge)) is not None:
                     sums[edge.source.serial] = sums.get(edge.source.serial, 0.0) + amount

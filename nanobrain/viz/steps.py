@@ -11,7 +11,7 @@ from ..explanation.slopes import slope_formula
 from ..files import PathLike, write_atomically
 from . import style
 from .graph import title
-from .page import filled, in_notebook
+from .page import filled, page_in_notebook
 from .picture import Picture, dot_if_no_graphviz
 
 MOST_NODES, MOST_EDGES = 150, 300
@@ -56,7 +56,8 @@ class Steps:
 
     def _repr_html_(self) -> str | None:
         with dot_if_no_graphviz():
-            return in_notebook(self._page(), notation.printable("\n".join(frame.caption for frame in self.frames)))
+            captions = "\n".join(frame.caption for frame in self.frames)
+            return page_in_notebook(self._page(), notation.printable(captions))
         return None
 
     def __repr__(self) -> str:

@@ -4,30 +4,36 @@ import html
 import math
 import statistics
 from collections.abc import Iterable, Sequence
+from textwrap import wrap
 from typing import Any, TypeVar
 
 import graphviz
 
 from ..core.numberlike import NO_GRAD
 from ..core.value import Value
+from ..explanation.nonfinite import Fault
 from ..explanation.notation import printable
 from ..explanation.record import number
 from .palette import FAINT, FAULT, FILLS, GREY, INK, NEGATIVE, POSITIVE
 
 WIDEST_LAYER = 8
+CAPTION_WIDTH = 60  # characters; a wider caption would make a narrow picture shrink on a phone
 NO_GRADIENTS = "There are no gradients yet: call backward() on a loss first."
 T = TypeVar("T")
 
 
-def new_graph(direction: str, caption: Sequence[str], **attributes: str) -> Any:
-    """An empty graph. The caption's lines are markup."""
+def new_graph(direction: str, caption: Sequence[str], fault: Fault | None = None, **attributes: str) -> Any:
+    """An empty graph, over the sentences of its caption and a note of its first nan."""
     if direction not in ("LR", "RL", "TB", "BT"):
         raise ValueError(f'direction must be "LR", "RL", "TB" or "BT", got {direction!r}')
     font = {"fontname": "Helvetica", "fontcolor": INK}
-    lines = "".join(f"<TR><TD>{line}</TD></TR>" for line in (" ", *caption))
-    label = {"label": f'<<TABLE BORDER="0" CELLPADDING="1" CELLSPACING="0">{lines}</TABLE>>'} if caption else {}
+    lines = [escape(line) for line in wrap(" ".join(caption), CAPTION_WIDTH)]
+    if fault:
+        lines += [f"<B>{escape(line)}</B>" for line in wrap(f"Note: {fault}.", CAPTION_WIDTH)]
+    rows = "".join(f"<TR><TD>{line}</TD></TR>" for line in (" ", *lines))
+    label = {"label": f'<<TABLE BORDER="0" CELLPADDING="1" CELLSPACING="0">{rows}</TABLE>>'} if lines else {}
     return graphviz.Digraph(
-        graph_attr={"rankdir": direction, "nodesep": "0.2", "ranksep": "0.22", "pad": "0.12", "fontsize": "11"}
+        graph_attr={"rankdir": direction, "nodesep": "0.2", "ranksep": "0.22", "pad": "0.12", "fontsize": "12"}
         | font | label | attributes,
         node_attr={"shape": "plain", "fontsize": "13"} | font,
         edge_attr={"fontsize": "12", "arrowsize": "0.7", "color": FAINT} | font,
@@ -103,7 +109,7 @@ def box(
 ) -> str:
     """A node's label: a title over rows of (caption, figure), all markup. With a `width`, it suits a page of steps."""
     cells = "".join(
-        f'<TR><TD ALIGN="LEFT"><FONT POINT-SIZE="{13 if width else 10}" COLOR="{GREY}">{caption}&nbsp;</FONT></TD>'
+        f'<TR><TD ALIGN="LEFT"><FONT POINT-SIZE="{13 if width else 11}" COLOR="{GREY}">{caption}&nbsp;</FONT></TD>'
         f'<TD ALIGN="LEFT" WIDTH="{width}">{figure}</TD></TR>'
         for caption, figure in rows
     )

@@ -1,6 +1,5 @@
 """`watch`: record a model as it trains, and replay that as a web page."""
 
-import json
 import math
 from collections.abc import Callable
 from typing import Any
@@ -15,17 +14,17 @@ from ..explanation.notation import printable
 from ..explanation.parts import Part, models_behind, parts_in
 from ..explanation.record import number
 from ..files import PathLike, write_atomically
-from ..nn.layers import MLP, Layer, Neuron, neurons_by_layer
+from ..nn.layers import MLP, Layer, Neuron
 from ..nn.module import Module
 from ..tracing.reach import Reach
 from ..train.columns import in_fitted_order
 from ..train.data import as_pair, as_table
 from ..train.history import History
+from .effects import Effects
 from .live import LiveOutput
-from .network import is_network
-from .page import filled, in_notebook
-from .probe import Probe
-from .scenes import MOST_LAYERS, MOST_NEURONS, HeatMaps, Network, Plot, rounded
+from .page import as_script, filled, page_in_notebook
+from .probe import FAILURES, Probe
+from .scenes import MOST_NEURONS, HeatMaps, Network, Plot, rounded
 
 GROWTH = 1.05  # each frame is this much later than the last: a model changes fastest at first
 MOST_BYTES = 1_700_000  # of frames in a page
@@ -44,37 +43,34 @@ class Recorder:
         if not callable(model):
             raise TypeError(f"watch takes a Module or a function of one row, got {type(model).__name__}")
         X = in_fitted_order(model, X)
-        rows, targets = (as_table(X, "X", ragged=True), None) if y is None else as_pair(X, y, "", float)
-        probe = Probe(model, rows)
-        labels = None if targets is None or targets.starts is not None else targets.numbers
-        self._plot = None if probe.refusal else Plot(probe, rows, labels)
+        self._X, targets = (as_table(X, "X", ragged=True), None) if y is None else as_pair(X, y, "", float)
+        self._y = None if targets is None or targets.starts is not None else targets.numbers
+        self._model = model
 
         owner = getattr(model, "__self__", model)  # a loss may be a method of the model
         parts = _parts(owner)
         self._weights = [w for part in parts for w in (*part.weights, *part.biases)]
         place = {w.serial: i for i, w in enumerate(self._weights)}
-        self._inside: Network | HeatMaps = HeatMaps(parts, place)
-        if (
-            is_network(owner)
-            and len(grid := neurons_by_layer(owner)) <= MOST_LAYERS
-            and len(grid[0][0].w) <= MOST_NEURONS
-        ):
-            is_stock = type(model) in (Neuron, Layer, MLP)  # a subclass may give its layers other inputs
-            self._inside = Network(owner, probe if is_stock and not probe.refusal else None, place)
-        self._layout = {
-            "plot": self._plot and self._plot.layout,
-            "refusal": printable(probe.refusal),
-            "inside": self._inside.layout,
-        }
+        self._inside = Network(owner, place) if Network.suits(owner) else HeatMaps(parts, place)
+
+        self._plot: Plot | None = None
+        self._effects: Effects | None = None  # kept until the plot is settled
+        if self._X.starts is not None or self._X.numbers.shape[1] > 2:
+            self._refusal = "There is a plot only for a model of one or two inputs."
+        elif (effects := Effects(model)).is_open:
+            self._effects, self._refusal = effects, "The plot starts after the first epoch."
+        else:
+            self._refusal = self._start_plot(effects)
 
         self._losses: list[float] = []
         self._val_losses: list[float] = []
         self._latest = self._numbers()
-        self._frames = [self._frame()]
-        self._live = LiveOutput(self, lambda: in_notebook(self._page([self._frame()]), self._summary()))
+        self._frames: list[dict[str, Any]] = []
+        self._frames.append(self._frame())
+        self._live = LiveOutput(self, "watch.html", lambda: self._data([self._frame()]))
 
     def __call__(self, loss: History | Value | float | None = None) -> None:
-        """Record one epoch. In a loop of your own, call it after `backward()` and before the gradients are cleared."""
+        """Record one epoch. In a loop of your own, call it after the step and before the gradients are cleared."""
         if isinstance(loss, History):
             self._losses.append(loss.loss[-1])
             self._val_losses.append(loss.val_loss[-1] if loss.val_loss else math.nan)
@@ -82,48 +78,66 @@ class Recorder:
             self._losses.append(math.nan if loss is None else number_of(as_value(loss)))
             self._val_losses.append(math.nan)
         self._latest = self._numbers()
-        if len(self._losses) >= GROWTH * self._frames[-1]["epoch"]:
+        if self._effects:
+            self._refusal = self._start_plot(self._effects)
+            self._effects = None
+            if self._plot:
+                self._frames.clear()  # the first has no plot
+        if not self._frames or len(self._losses) >= GROWTH * self._frames[-1]["epoch"]:
             self._frames.append(self._frame())
         self._live.refresh()
 
     def save(self, path: PathLike) -> None:
         """Write the page as one HTML file."""
-        write_atomically(path, self._page(self._replay()).encode())
+        write_atomically(path, self._page().encode())
 
     def _repr_html_(self) -> str:
-        return in_notebook(self._page(self._replay()), self._summary())
+        return page_in_notebook(self._page(), self._summary())
 
     def __repr__(self) -> str:
         return f'<{len(self._losses):,} epochs recorded: display them in a notebook, or call .save("training.html")>'
+
+    def _start_plot(self, effects: Effects) -> str:
+        """Returns why there is no plot, if there is none."""
+        try:
+            if reason := effects.find(self._X):
+                return f"There is no plot, since calling the model might change the training: {reason}."
+            probe = Probe(self._model, self._X)
+        except FAILURES as error:
+            return f"There is no plot, since the model fails between the data points: {error}"
+        is_stock = type(self._model) in (Neuron, Layer, MLP)  # a subclass may give its layers other inputs
+        layers = getattr(self._model, "layers", [self._model]) if is_stock and Network.suits(self._model) else []
+        self._plot = Plot(probe, self._X, self._y, layers)
+        return ""
 
     def _numbers(self) -> tuple[Array, Array]:
         return np.asarray(bulk.read_data(self._weights)), np.asarray(bulk.read_grads(self._weights))
 
     def _frame(self) -> dict[str, Any]:
-        epoch = len(self._losses)
-        return {
-            "epoch": epoch,
-            "losses": rounded(self._losses[-1:] + self._val_losses[-1:], 4),
-            "plot": self._plot and self._plot.frame(),
-            "inside": self._inside.frame(*self._latest),
-        }
+        """The latest epoch. A plot needs the model itself, so if that has moved on, the last plot serves again."""
+        epoch, plot = len(self._losses), None
+        if self._plot:
+            has_moved_on = self._numbers()[0].tobytes() != self._latest[0].tobytes()
+            plot = self._frames[-1]["plot"] if has_moved_on and self._frames else self._plot.frame(epoch)
+        losses = rounded(self._losses[-1:] + self._val_losses[-1:], 4)
+        return {"epoch": epoch, "losses": losses, "plot": plot, "inside": self._inside.frame(*self._latest)}
 
-    def _replay(self) -> list[dict[str, Any]]:
-        """As many frames as a page has room for, from the first epoch to the last."""
+    def _page(self) -> str:
+        """With as many frames as it has room for, from the first epoch to the last."""
         frames = list(self._frames)
         if frames[-1]["epoch"] < len(self._losses):  # nothing said at the time that it would be the last
-            now = bulk.read_data(self._weights)
-            try:
-                bulk.write_data(self._weights, self._latest[0])
-                frames.append(self._frame())
-            finally:
-                bulk.write_data(self._weights, now)
-        every = math.ceil(len(json.dumps(frames, separators=(",", ":"))) / MOST_BYTES)
-        return [*frames[:-1:every], frames[-1]]
+            frames.append(self._frame())
+        every = math.ceil(len(as_script(frames)) / MOST_BYTES)
+        return filled("watch.html", self._data([*frames[:-1:every], frames[-1]]))
 
-    def _page(self, frames: list[dict[str, Any]]) -> str:
-        curves = [_thinned(self._losses), _thinned(self._val_losses)]
-        return filled("watch.html", self._layout | {"curves": curves, "frames": frames})
+    def _data(self, frames: list[dict[str, Any]]) -> dict[str, Any]:
+        return {
+            "plot": self._plot and self._plot.layout,
+            "refusal": printable(self._refusal),
+            "inside": self._inside.layout,
+            "curves": [_thinned(self._losses), _thinned(self._val_losses)],
+            "frames": frames,
+        }
 
     def _summary(self) -> str:
         known = [(epoch, loss) for epoch, loss in enumerate(self._losses, 1) if not math.isnan(loss)]

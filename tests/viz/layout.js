@@ -1,5 +1,5 @@
 // Shows a page or a picture in a window of this size, at each position of its slider, and lists what is wrong with it.
-async ({ source, type, width, smallest, stride }) => {
+async ({ source, type, width, smallest, stride, tap }) => {
   const frame = document.createElement("iframe");
   frame.style.cssText = `width: ${width}px; height: 720px; border: 0`;
   frame.src = URL.createObjectURL(new Blob([source], { type: `${type};charset=utf-8` }));
@@ -48,6 +48,7 @@ async ({ source, type, width, smallest, stride }) => {
     }
   }
 
+  if (tap) page.documentElement.dispatchEvent(new view.Event("click"));
   const slider = page.getElementById("slider");
   if (slider && box(slider).width < 100) faults.add("the slider is short");
   for (let at = slider ? Number(slider.max) : 0; at >= 0; at -= stride) {

@@ -109,7 +109,7 @@ def test_a_long_chain_is_summarised_and_its_first_nan_marked():
     for i in range(50_000):
         y = nb.log(y - 9) if i == 100 else nb.sin(y)
     shown = texts(nb.draw(y))
-    assert {"49,996 more nodes", "first nan or inf", "log"} <= set(shown)
+    assert {"49,996 more nodes", "first nan or inf", "log", "parameter"} <= set(shown)
 
 
 def test_thousands_of_edges_between_two_nodes_are_drawn_once():
@@ -138,7 +138,7 @@ def test_a_sum_of_products_from_grad_is_drawn_as_a_dot():
 
 def test_a_custom_activation_is_not_named_after_its_last_op():
     shown = texts(nb.draw(nb.MLP(2, [4, 4, 1], lambda z: z * nb.sigmoid(z), seed=0)([1, 2])))
-    assert (shown.count("custom"), shown.count("linear"), shown.count("×")) == (8, 1, 0)
+    assert (shown.count("custom"), shown.count("w·x + b"), shown.count("×")) == (8, 1, 0)
 
 
 class Tagger(nb.Module):
@@ -200,4 +200,34 @@ def test_a_trained_nets_arrows_are_not_all_hairlines():
 
 
 def test_an_untrusted_notebook_gets_a_png():
-    assert nb.draw(nb.Value(1))._repr_png_().startswith(b"\x89PNG")
+    assert nb.draw(nb.Value(1))._repr_mimebundle_()["image/png"].startswith(b"\x89PNG")
+
+
+def test_a_sigmoid_that_the_loss_goes_round_is_not_called_linear():
+    model = nb.MLP(2, [8, 1], "tanh", "sigmoid", seed=0)
+    z = model.layers[1].neurons[0]
+    for w in z.w:
+        w.data = 0
+    z.b.data = 25  # where the sigmoid is all but 1, the loss is worked out from z
+    shown = texts(nb.draw(sum(nb.binary_cross_entropy(model([i, 1]), 0) for i in range(3))))
+    assert ({"w·x + b", "25"} <= set(shown), "linear" in shown) == (True, False)
+
+
+def test_a_target_stands_beside_the_last_layer_and_not_among_its_arrows():
+    picture = nb.draw(nb.cross_entropy(nb.MLP(4, [8, 10], seed=0)([1, 2, 3, 4]), 3))
+    x = {t.text: float(t.get("x")) for t in render(picture).iterfind(".//{*}text")}
+    assert abs(x["y"] - x["layer 2"]) < 40
+
+
+def test_only_a_recurrent_layer_has_an_arrow_to_itself():
+    model = nb.Module()
+    model.cell, model.readout = nb.Layer(8, 8, "tanh", seed=0), nb.Neuron(8, seed=1)
+    once = model.cell(range(8))
+    loops = [re.findall(r"(s\d) -> \1", nb.draw(2 * model.readout(h)).source) for h in (once, model.cell(once))]
+    assert loops == [[], ["s0"]]
+
+
+def test_two_models_of_one_kind_are_numbered_as_they_were_made():
+    first, second = nb.MLP(2, [8, 2], seed=0), nb.MLP(2, [32, 1], seed=0)
+    names = [text for text in texts(nb.draw(2 * second(first([1, 2])))) if "MLP" in text]
+    assert names == ["MLP₁.layers.0", "MLP₁.layers.1", "MLP₂.layers.0", "MLP₂.layers.1"]

@@ -10,6 +10,7 @@ import pytest
 from nbclient import NotebookClient
 
 import nanobrain as nb
+from nanobrain.core import bulk
 
 GATE, XOR = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
 
@@ -20,7 +21,7 @@ def replay(tmp_path):
 
     def read(recorder):
         recorder.save(tmp_path / "page.html")
-        return json.loads(re.search(r"frames } = (.*);\n", (tmp_path / "page.html").read_text("utf-8"))[1])
+        return json.loads(re.search(r"\nload\((.*)\);\n", (tmp_path / "page.html").read_text("utf-8"))[1])
 
     return read
 
@@ -58,28 +59,78 @@ class Branching(Net):
         return self.net(x) if x[0] > 0.5 else -self.net(x)
 
 
+class Summing(Net):
+    def __call__(self, x):
+        terms = []
+        terms.append(self.net(x))
+        return sum(terms)
+
+
+LOG = []
+
+
+class Logging(Net):
+    def __call__(self, x):
+        LOG.append(1)
+        return self.net(x)
+
+
 @pytest.mark.parametrize(
-    ("kind", "engine", "is_plotted"),
+    ("kind", "engine", "reason"),
     [
-        (Net, "auto", True),
-        (Noisy, "auto", True),
-        (Noisy, "compiled", True),
-        (Branching, "eager", True),
-        (Counting, "eager", False),
-        (Drawing, "eager", False),
+        (Net, "auto", ""),
+        (Noisy, "auto", ""),
+        (Noisy, "compiled", ""),
+        (Branching, "eager", ""),
+        (Summing, "auto", ""),
+        (Counting, "eager", "`calls` changes"),
+        (Logging, "eager", "`LOG` changes"),
+        (Drawing, "eager", "draws from a generator"),
     ],
 )
-def test_watching_changes_nothing(kind, engine, is_plotted, replay):
+def test_watching_changes_nothing_and_says_why_there_is_no_plot(kind, engine, reason, replay):
     def outcome(is_watched):
         random.seed(1)
+        LOG.clear()
         model = kind()
         on_epoch = nb.watch(model, GATE, XOR) if is_watched else lambda history: None
         history = nb.fit(model, GATE, XOR, epochs=25, batch_size=2, engine=engine, on_epoch=on_epoch)
         if is_watched:
-            assert bool(replay(on_epoch)["plot"]) == is_plotted
-        return history.loss, [(p.data, p.grad) for p in model.parameters()], model.calls, random.random()
+            page = replay(on_epoch)
+            assert reason in page["refusal"]
+            assert {frame["plot"] is None for frame in page["frames"]} == {bool(reason)}
+        return history.loss, [(p.data, p.grad) for p in model.parameters()], model.calls, len(LOG), random.random()
 
     assert outcome(True) == outcome(False)
+
+
+def test_watching_never_writes_a_weight_or_a_generator_even_for_a_moment(replay, monkeypatch):
+    for module, name in ((bulk, "write_data"), (random, "seed"), (random, "setstate"), (random, "getrandbits")):
+        monkeypatch.setattr(module, name, None)
+    model = Noisy()
+    recorder = nb.watch(model, GATE, XOR)
+    for _ in range(22):  # the last frame was at 21
+        recorder(1.0)
+    assert replay(recorder)["frames"][-1]["plot"]["epoch"] == 22
+    model.parameters()[0].data = 99
+    last = replay(recorder)["frames"][-1]
+    assert (last["epoch"], last["plot"]["epoch"]) == (22, 21)
+
+
+def test_a_plot_follows_a_plain_number_that_has_changed(replay):
+    w, gain = nb.Value(1.0), 1
+    recorder = nb.watch(lambda x: gain * w + 0 * x[0], [0, 1])
+    gain = 2
+    recorder()
+    assert [frame["plot"]["curves"][0][0] for frame in replay(recorder)["frames"]] == [1, 2]
+
+
+def test_with_no_targets_the_colours_follow_the_outputs(replay):
+    w = nb.Value(1.0)
+    recorder = nb.watch(lambda x: w * x[0], GATE)
+    w.data = 100
+    recorder()
+    assert [frame["plot"]["ends"] for frame in replay(recorder)["frames"]] == [[-1.15, 1.15], [-115, 115]]
 
 
 def test_3000_epochs_fit_in_two_megabytes_and_end_on_the_last(replay, tmp_path):
@@ -107,7 +158,7 @@ def test_a_loop_of_ones_own_over_loose_values(replay):
     page = replay(recorder)
     last = page["frames"][-1]
     assert page["curves"][0] == [[1, 9], [2, 2.25]]
-    assert last["plot"][0] == pytest.approx(1.5 * np.linspace(*page["plot"]["ranges"][0], 96), abs=1e-3)
+    assert last["plot"]["curves"][0] == pytest.approx(1.5 * np.linspace(*page["plot"]["ranges"][0], 96), abs=1e-3)
     assert (last["inside"]["weights"][0]["largest"], last["inside"]["gradients"][0]["largest"]) == (1.5, 3)
 
 
@@ -115,7 +166,7 @@ def test_the_regions_are_the_models(replay):
     net = nb.Neuron(2)
     net.w[0].data, net.w[1].data, net.b.data = 1, 0, -0.5
     page = replay(nb.watch(lambda x: net(x), GATE, [0, 0, 1, 1]))
-    signs = np.sign(cells(page["frames"][0]["plot"])).reshape(48, 48)
+    signs = np.sign(cells(page["frames"][0]["plot"]["cells"])).reshape(48, 48)
     assert (signs[:, :24] == -1).all() and (signs[:, 24:] == 1).all()
     assert [part["name"] for part in page["inside"]["parts"]] == ["Neuron"]
 
@@ -136,22 +187,30 @@ def test_thinning_keeps_a_spike_and_survives_nan(replay):
     assert len(curve) < 1300
 
 
-def test_in_a_notebook_it_moves_and_the_bar_is_no_error():
+def test_in_a_notebook_it_moves_without_reloading_and_the_bar_is_no_error(page):
     code = """
 import time, nanobrain as nb
 model, X, y = nb.Neuron(1), [0, 1], [0, 1]
 recorder = nb.watch(model, X, y)
-nb.fit(model, X, y, epochs=3, progress=True, on_epoch=lambda history: recorder(history) or time.sleep(0.3))
+nb.fit(model, X, y, epochs=3, progress=True, on_epoch=lambda history: recorder(history) or time.sleep(0.4))
 """
     seen = []
 
     class Client(NotebookClient):
         def process_message(self, message, *args):
-            seen.append(message["content"].get("data", {}).get("text/plain", ""))
+            seen.append(message["content"].get("data", {}).get("text/html", ""))
             return super().process_message(message, *args)
 
     (cell,) = Client(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])).execute().cells
-    counts = [text[1] for text in seen if "recorded" in text]
-    assert (counts[0], counts[-2:]) == ("1", ["3", "3"])  # while it runs, and then the whole replay
+    first, *updates, whole = filter(None, seen)
+    page.set_content(first)
+    frame = page.frames[1]
+    assert frame.inner_text("#position") == "epoch 1"
+    frame.check("#gradients")
+    page.evaluate("html => document.body.append(document.createRange().createContextualFragment(html))", updates[-1])
+    frame.wait_for_function("position.textContent === 'epoch 3' && gradients.checked")
+    page.set_content(whole)
+    assert page.frames[1].inner_text("#position") == "epoch 3 of 3"
+    assert not page.is_visible("pre")
     assert {output.name for output in cell.outputs if output.output_type == "stream"} == {"stdout"}
     assert "epoch 3: loss" in re.sub("<iframe.*</iframe>", "", str(cell.outputs))  # all that an untrusted one keeps

@@ -30,9 +30,9 @@ def test_saving_gives_dot_and_one_warning(show, name, cause, tmp_path):
     assert "digraph" in written.read_text("utf-8")
 
 
-@pytest.mark.parametrize(("show", "method"), [(nb.draw, "_repr_svg_"), (nb.steps, "_repr_html_")])
+@pytest.mark.parametrize(("show", "method"), [(nb.draw, "_repr_mimebundle_"), (nb.steps, "_repr_html_")])
 def test_a_notebook_gets_dot_and_one_warning(show, method, cause, capsys):
     with pytest.warns(picture.NoGraphviz, match=cause) as caught:
-        assert getattr(show(nb.Value(1.0) * 2), method)() is None
+        assert not getattr(show(nb.Value(1.0) * 2), method)()
     assert len(caught) == 1
     assert "digraph" in capsys.readouterr().out
