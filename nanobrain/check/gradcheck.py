@@ -1,5 +1,6 @@
 """`gradcheck`: the engine's gradients beside finite differences, and beside a student's answer."""
 
+import inspect
 import math
 import sys
 from collections.abc import Callable
@@ -28,7 +29,9 @@ def gradcheck(f: Callable[[Any], Any], at: Any, expected: Callable[[Any], Any] |
     """
     single = isinstance(at, Value) or is_real(at)
     given = [at] if single else listed(at, "gradcheck")
-    xs = [x if isinstance(x, Value) else Value(x, label="x" if single else f"x[{i}]") for i, x in enumerate(given)]
+    name = _argument_name(f)
+    labels = [name] if single else [f"{name}[{i}]" for i in range(len(given))]
+    xs = [x if isinstance(x, Value) else Value(x, label=label) for x, label in zip(given, labels, strict=True)]
     if any(x.inputs for x in xs):
         raise ValueError("gradcheck varies leaves only; pass v.data for a Value that was computed")
 
@@ -43,13 +46,13 @@ def gradcheck(f: Callable[[Any], Any], at: Any, expected: Callable[[Any], Any] |
         return as_value(outputs[0])
 
     y = run()
-    claims = [] if expected is None else [as_value(g).data for g in np.ravel(np.array(expected(at), object))]
+    claims = [] if expected is None else _claims(expected(at))
     if expected is not None and len(claims) != len(xs):
         raise ValueError(f"expected(at) gave {len(claims)} numbers for {len(xs)} inputs")
     entries = []
     for i, (x, g) in enumerate(zip(xs, automatic(y, xs), strict=True)):
         measured = _measure(run, x, y.data)
-        entry = _judge(x.label or f"x[{i}]", g, measured)
+        entry = _judge(x.label or labels[i], g, measured)
         if claims:
             right = close(claims[i], g, ABSOLUTE, RELATIVE) or measured.spans(claims[i])
             note = entry.note if right or not entry.ok else likely_slip(Record(y, "gradcheck"), x, g, claims[i])
@@ -57,6 +60,18 @@ def gradcheck(f: Callable[[Any], Any], at: Any, expected: Callable[[Any], Any] |
             entry = Entry(entry.name, (*entry.numbers, claims[i]), error, entry.ok and right, note)
         entries.append(entry)
     return Report(("automatic", "finite difference", "expected")[: 3 if claims else 2], entries)
+
+
+def _argument_name(f: Callable[[Any], Any]) -> str:
+    """What f calls its argument, so that the report speaks of w to a student who wrote `lambda w:`."""
+    names = inspect.getargs(f.__code__).args if inspect.isfunction(f) else []
+    return names[0] if names and names[0] not in ("_", "self") else "x"
+
+
+def _claims(answer: Any) -> list[float]:
+    if answer is None:
+        raise TypeError("expected(at) gave None in place of a derivative for each input; does it lack a return?")
+    return [as_value(g).data for g in np.ravel(np.array(answer, object))]
 
 
 class Measurement(NamedTuple):

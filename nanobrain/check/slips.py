@@ -16,13 +16,15 @@ def likely_slip(record: Record, x: Value, right: float, claim: float) -> str:
 
     if not math.isfinite(claim):
         return f"expected is {claim}"
+    if matches(0.0):
+        return f"expected is {'nearly 0' if claim else '0'}, but the gradient is not"
     if math.isclose(claim, right, rel_tol=2e-3):
         return "expected is close; was it rounded?"
     if matches(-right):
         return "expected has the wrong sign"
 
-    slips = [*islice((words for result, words in _omissions(record, x, right) if claim and matches(result)), 1)]
-    if right and claim and math.isfinite(claim / right):
+    slips = [*islice((words for result, words in _omissions(record, x, right) if matches(result)), 1)]
+    if right and math.isfinite(claim / right):
         ratio = Fraction(claim / right).limit_denominator(1000)
         top, bottom = abs(ratio.numerator), ratio.denominator
         if matches(right * ratio) and (1 in (top, bottom) or top * bottom <= 20):

@@ -100,7 +100,9 @@ S = 1 / (1 + math.exp(-2.1))  # σ(3w) at w = 0.7
         (-(2 * (S - 1) * S * (1 - S) * 3 + math.cos(0.7)), "wrong sign"),
         ((2 * (S - 1) * S * (1 - S) * 3 + math.cos(0.7)) / 2, "constant factor: it is 1/2 times"),
         (2 * (S - 1) * 3 + math.cos(0.7), "missing the local derivative of sigmoid"),
-        (2 * (S - 1) * S * (1 - S) * 3, "missing a path: from x through sin"),
+        (2 * (S - 1) * S * (1 - S) * 3, "missing a path: from w through sin"),
+        (0, "expected is 0, but the gradient is not"),
+        (1e-40, "expected is nearly 0"),
         (123.456, "differs from both"),
     ],
 )
@@ -108,6 +110,26 @@ def test_a_students_slip_is_named(answer, words):
     report = nb.gradcheck(lambda w: (nb.sigmoid(3 * w) - 1) ** 2 + nb.sin(w), 0.7, expected=lambda w: answer)
     assert words in str(report)
     assert report.ok == (words == "All agree")
+
+
+@pytest.mark.parametrize(
+    ("f", "at", "names"),
+    [
+        (lambda w: w * w, 1, ["w"]),
+        (lambda k: k[0] * k[1], [1, 2], ["k[0]", "k[1]"]),
+        (lambda k: k[0] * k[1], [nb.Value(1, label="gain"), 2], ["gain", "k[1]"]),
+        (lambda *args: args[0], 1, ["x"]),
+        (nb.sin, 1, ["x"]),
+        (nb.Neuron(1, seed=0), [1], ["x[0]"]),
+    ],
+)
+def test_an_input_is_named_as_the_function_names_it(f, at, names):
+    assert [entry.name for entry in nb.gradcheck(f, at).entries] == names
+
+
+def test_an_answer_with_no_return_is_told_so():
+    with pytest.raises(TypeError, match="lack a return"):
+        nb.gradcheck(nb.sin, 1, expected=lambda x: None)
 
 
 def test_a_forgotten_inner_derivative_is_named():
