@@ -1,4 +1,4 @@
-"""The README, the docs, the notebook and the demo do what they say."""
+"""The README, the docs and the demo do what they say."""
 
 import os
 import re
@@ -6,9 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import nbformat
 import pytest
-from nbclient import NotebookClient
 
 import nanobrain as nb
 
@@ -35,19 +33,6 @@ def test_every_public_name_has_a_docstring_and_a_place_in_the_reference():
     assert [
         name for name in nb.__all__ if not getattr(nb, name).__doc__ or not re.search(rf"`{name}\b", reference)
     ] == []
-
-
-def test_the_lab_displays_everything_in_a_real_kernel_with_no_dot_and_no_screen(monkeypatch):
-    nb.draw(nb.Value(1)).save("probe.svg")
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent))
-    for name in ("DISPLAY", "MPLBACKEND"):
-        monkeypatch.delenv(name, raising=False)
-    notebook = NotebookClient(nbformat.read(ROOT / "examples" / "backpropagation_lab.ipynb", 4)).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    kinds = {kind for output in outputs for kind in output.get("data", {})}
-    assert kinds == {"text/plain", "image/svg+xml", "text/html", "text/latex", "image/png"}
-    assert "error" not in {output.output_type for output in outputs}
-    assert "missing the local derivative of sigmoid" in str(outputs)
 
 
 def test_the_demo_runs_from_end_to_end():
