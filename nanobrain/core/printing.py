@@ -5,7 +5,7 @@ import sys
 from unicodedata import normalize
 
 _SIGNS = {"−": "-", "·": "*", "×": "x", "…": "...", "≤": "<=", "≥": ">=", "≠": "!=", "∂": "d"}
-_SIGNS |= {"δ": "delta", "⊙": ".*", "′": "'", "‖": "||"}
+_SIGNS |= {"δ": "delta", "⊙": ".*", "′": "'"}
 _FUNCTIONS = {"σ(": "sigmoid(", "Σ(": "sum("}  # a σ by itself is a user's label, and may mean something else
 _PIECES = re.compile(r"⁽[⁰¹²³⁴-⁹]+⁾|[⁰¹²³⁴-⁹ᵀ]+|[σΣ]\(|[^\x00-\x7f]")
 
