@@ -18,6 +18,7 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .arguments import Array, positive
+from .core import bulk
 from .core.graph import assign, numbers_of
 from .core.value import Value
 from .core.wide import total
@@ -162,7 +163,8 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
 
         def on_epoch(history: History) -> bool:
             nonlocal best, best_numbers, stalled
-            penalty = 0.5 * decay * math.hypot(*numbers_of(ws)) ** 2
+            w = np.frombuffer(bulk.read_data(ws))
+            penalty = 0.5 * decay * float(w @ w)
             self.n_iter_, self.loss_ = len(history.loss), history.loss[-1] / self._loss_terms + penalty
             self.loss_curve_.append(self.loss_)
             self._say(f"Iteration {self.n_iter_}, loss = {self.loss_:.8f}")

@@ -16,12 +16,6 @@ SAMPLE_SECONDS, NODE_SECONDS, INPUT_SECONDS = 4e-6, 5e-7, 5e-8
 LOAD_SECONDS = 0.05  # about what the compiled engine takes to load
 PASSES_TO_COMPILE = 30  # compiling for one more length of row takes about as long as this many forward passes
 
-MOST_NODES = 1_000_000  # in the graphs of all the lengths together
-TOO_MANY_LENGTHS = (
-    f"the rows have so many lengths that their graphs have over {MOST_NODES:,} nodes, which is the limit. "
-    "To compile it, cut or pad the rows to fewer lengths."
-)
-
 
 class Interruption(NamedTuple):
     """A call that has been made, on the row at this place in a batch, and that showed why to go on eagerly."""

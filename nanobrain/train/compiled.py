@@ -4,18 +4,15 @@ import numpy as np
 
 from ..arguments import Array
 from ..compiler import goals
-from ..compiler.graph import Graph
-from ..compiler.lowering import lower
-from ..compiler.weights import Weights
 from ..core import bulk
 from ..core.graph import collector_paused
 from ..core.value import Value
-from ..runtime.target import vector_length
 from ..runtime.trainer import Batches, Trainer, shuffled
 from ..tracing.obstacle import NotReplayable
 from ..tracing.trace import Trace
 from ..tracing.watch import Watch
-from .choice import MOST_NODES, TOO_MANY_LENGTHS, Interruption
+from .choice import Interruption
+from .lengths import Lengths
 from .plan import Plan
 from .samples import Samples
 
@@ -27,20 +24,19 @@ class CompiledLoss:
         self, samples: Samples, plan: Plan, leaves: list[Value], row: int, trace: Trace, is_stepwise: bool
     ) -> None:
         """It differentiates by the `leaves`. The trace is that of this row, and has been confirmed."""
-        self._weights = Weights(leaves, vector_length(samples.dtype.itemsize))
-        self.samples, self.plan, self.leaves = samples, plan, self._weights.trained
-        program = goals.training(lower(Graph(trace), self._weights))
+        self._lengths = Lengths(leaves, samples.dtype)
+        self.samples, self.plan, self.leaves = samples, plan, self._lengths.weights.trained
+        program = goals.training(self._lengths.lower(trace))
         self.trainer = Trainer(program, samples.dtype, plan.batch, self._visits(row), samples.is_ragged, is_stepwise)
         self._kinds = np.where(samples.shapes == samples.shapes[row], 0, -1) if samples.is_ragged else None
         self.is_complete = self._kinds is None or self._kinds.min() == 0  # whether every row has a form
         self.trainer.use(samples.X, samples.y, samples.n_rows, self._kinds)
-        self._nodes = len(trace.nodes)
         self._order: tuple[int, Array] = (0, np.zeros(0, np.int64))  # the first epoch that it covers, and the rows
 
     @property
     def untrained(self) -> list[Value]:
         """The other leaves that the loss uses."""
-        return self._weights.frozen
+        return self._lengths.weights.frozen
 
     @collector_paused()
     def learn(self, watch: Watch, step: int) -> Interruption | None:
@@ -51,12 +47,9 @@ class CompiledLoss:
             if kinds[row] >= 0:
                 continue
             trace = watch.trace(lambda row=row: samples.trace(row, number))  # type: ignore[misc]
-            self._nodes += len(trace.nodes)
             try:
                 watch.confirm(trace, None)
-                if self._nodes > MOST_NODES:
-                    raise NotReplayable(TOO_MANY_LENGTHS)
-                self.trainer.add(goals.training(lower(Graph(trace), self._weights)), self._visits(row))
+                self.trainer.add(goals.training(self._lengths.lower(trace)), self._visits(row))
             except NotReplayable as error:
                 return Interruption(place, trace, error)
             kinds[samples.shapes == samples.shapes[row]] = len(self.trainer.machine.codes) - 1

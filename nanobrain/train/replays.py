@@ -6,17 +6,14 @@ import numpy as np
 
 from ..arguments import Array
 from ..compiler import goals
-from ..compiler.graph import Graph
-from ..compiler.lowering import lower
-from ..compiler.weights import Weights
 from ..core.graph import collector_paused
 from ..runtime.evaluator import Evaluator
 from ..runtime.machine import Table
-from ..runtime.target import vector_length
 from ..tracing.obstacle import NotReplayable
 from ..tracing.trace import Trace
 from ..tracing.watch import Watch
-from .choice import MOST_NODES, TOO_MANY_LENGTHS, Interruption
+from .choice import Interruption
+from .lengths import Lengths
 from .samples import Samples
 
 _ROUNDED = "a computed index or target is valid in Python, but rounds to one that is not when it is compiled."
@@ -37,10 +34,9 @@ class _Form(NamedTuple):
 
 class Replays:
     def __init__(self, samples: Samples) -> None:
-        self._weights = Weights([], vector_length(samples.dtype.itemsize))
+        self._lengths = Lengths([], samples.dtype)
         self._table: Table | None = None
         self._forms: dict[int, _Form] = {}
-        self._nodes = 0
 
     def run(
         self, samples: Samples, watch: Watch | None, step: int, rows: Array | None = None, first: Trace | None = None
@@ -86,15 +82,12 @@ class Replays:
         self, samples: Samples, watch: Watch, step: int, place: int, row: int, trace: Trace | None
     ) -> Interruption | None:
         trace = trace or watch.trace(lambda: samples.trace(row, step))
-        self._nodes += len(trace.nodes)
         try:
             watch.confirm(trace, None if self._forms else lambda: samples.trace(samples.twin(row), step))
-            if self._forms and self._nodes > MOST_NODES:
-                raise NotReplayable(TOO_MANY_LENGTHS)
-            program = goals.values(lower(Graph(trace), self._weights))
+            program = goals.values(self._lengths.lower(trace))
         except NotReplayable as error:
             return Interruption(place, trace, error)
-        self._table = self._table or Table(self._weights, samples.dtype)
+        self._table = self._table or Table(program.weights, samples.dtype)
         self._table.grow()
         self._forms[int(samples.shapes[row])] = _Form(
             Evaluator(program, self._table), trace.shape, program.guard is not None

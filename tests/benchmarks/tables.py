@@ -77,7 +77,8 @@ def models(options, precision):
     rows = chosen(cases.all_cases(cases.read_words(options.words)), options)
     if not rows:
         return
-    theirs = [] if options.alone else ["JAX, µs", "Ratio", "JAX compile, ms", "JAX's last loss", "JAX's form"]
+    theirs = [] if options.alone else ["JAX, µs", "Ratio", "JAX compile, ms", "Ratio counting that"]
+    theirs += [] if options.alone else ["JAX's last loss", "JAX's form"]
     header(precision, "Steps", "nanobrain, µs", "Set-up, ms", "Last loss", *theirs)
     shares = []
     for name, case in rows.items():
@@ -90,7 +91,9 @@ def models(options, precision):
         best = {side: 1e6 * t / fit.steps for side, t in race(calls, options.rounds, PAUSE).items()}
         cells = [name, fit.steps, best["nanobrain"], 1e3 * set_up, calls["nanobrain"].loss]
         if not options.alone:
-            cells += [best["jax"], best["jax"] / best["nanobrain"], 1e3 * run.compile_seconds, calls["jax"].loss, form]
+            cold = best["jax"] + 1e6 * run.compile_seconds / fit.steps
+            cells += [best["jax"], best["jax"] / best["nanobrain"], 1e3 * run.compile_seconds, cold / best["nanobrain"]]
+            cells += [calls["jax"].loss, form]
         row(*cells)
         if case.flops:
             rate = isa.gigaflops(precision)

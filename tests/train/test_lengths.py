@@ -7,15 +7,15 @@ import pytest
 from programs import leaves, share_out
 
 import nanobrain as nb
-from nanobrain.train import choice, compiled, replays
+from nanobrain.train import choice, lengths
 from nanobrain.train.samples import Samples
 
 ENGINES = ["eager", "compiled"]
 RNG = np.random.default_rng(0)
 
 
-def rows(lengths):
-    return [RNG.normal(size=n) for n in lengths]
+def rows(sizes):
+    return [RNG.normal(size=n) for n in sizes]
 
 
 X, Y = rows(RNG.integers(1, 6, size=53)), rows(RNG.integers(1, 4, size=53))
@@ -96,24 +96,24 @@ def test_a_nested_output_keeps_its_shape_in_a_jacobian():
 
 
 def test_each_length_is_compiled_once(monkeypatch):
-    programs, calls = counted(monkeypatch, compiled, "lower"), counted(monkeypatch, Samples, "_call")
+    programs, calls = counted(monkeypatch, lengths, "lower"), counted(monkeypatch, Samples, "_call")
     descend(X, rows([3] * 53), "auto", epochs=200)
     assert (len(programs), len(calls)) == (5, 6)  # the first is confirmed on another row
 
 
 def test_lengths_that_seldom_repeat_get_no_more_calls_than_the_eager_engine_makes(monkeypatch):
-    programs = [counted(monkeypatch, module, "lower") for module in (compiled, replays)]
+    programs = counted(monkeypatch, lengths, "lower")
     calls, many, w = counted(monkeypatch, Samples, "_call"), rows(range(1, 201)), nb.Value(0.1)
     nb.fit(lambda x: w * sum(x), many, None, optimizer=nb.SGD([w], 0.01), epochs=3)
     nb.predict(lambda x: w * sum(x), many)
-    assert (programs, len(calls)) == ([[], []], 4 * 200)
+    assert (programs, len(calls)) == ([], 4 * 200)
 
 
 @pytest.mark.parametrize("make", [nb.Adam, Own])
 def test_past_the_limit_on_nodes_training_goes_on_eagerly_from_the_middle_of_a_batch(monkeypatch, make):
-    monkeypatch.setattr(compiled, "MOST_NODES", 200)
+    monkeypatch.setattr(lengths, "MOST_NODES", 200)
     monkeypatch.setattr(choice, "LOAD_SECONDS", -math.inf)
-    programs = counted(monkeypatch, compiled, "lower")
+    programs = counted(monkeypatch, lengths, "lower")
     with pytest.warns(nb.EagerWarning, match="so many lengths"):
         got = descend(X, Y, "auto", make, batch_size=27)
     assert 1 <= len(programs) <= 4
@@ -123,7 +123,7 @@ def test_past_the_limit_on_nodes_training_goes_on_eagerly_from_the_middle_of_a_b
 
 
 def test_past_the_limit_on_nodes_predict_goes_on_eagerly(monkeypatch):
-    monkeypatch.setattr(replays, "MOST_NODES", 8)
+    monkeypatch.setattr(lengths, "MOST_NODES", 8)
     monkeypatch.setattr(choice, "LOAD_SECONDS", -math.inf)
     with pytest.warns(nb.EagerWarning, match="so many lengths"):
         np.testing.assert_allclose(nb.predict(sum, X), [x.sum() for x in X])
