@@ -64,7 +64,7 @@ class GPT(nb.Module):
 
 
 if __name__ == "__main__":
-    random.seed(0)
+    random.seed(1)
     words = Path(sys.argv[1]).read_text("utf-8").split()
     letters = [" ", *sorted(set("".join(words)))]  # a space, token 0, begins and ends each word
     rows = [[letters.index(c) for c in f" {word} "[: BLOCK + 1]] for word in random.sample(words, len(words))]
