@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, filterfalse
 from typing import Any
 
 from ..core.ops import PARAMETER
+from ..core.value import Value
 from ..nn.module import Module
 from ..nn.search import Search
 from ..tracing.trace import Trace
@@ -15,7 +17,7 @@ from .graph import Graph
 from .lowering import lower
 from .products import Outer, Product
 from .program import Program
-from .steps import Fill, Load, Map, Step, Store
+from .steps import Fill, Load, Map, Step, Store, Sum
 from .weights import Weights, serials_of
 
 MOST_LINES = 80  # of each pass
@@ -50,7 +52,7 @@ def listing(trace: Trace, modules: Iterable[tuple[str, Module]]) -> str:
         if len(shown) > MOST_LINES:
             shown[MOST_LINES // 2 : -MOST_LINES // 2] = [f"  … {len(shown) - MOST_LINES:,} more steps …"]
         lines += [title, *shown]
-    return "\n".join(lines + [f"{symbol} is {meaning}" for meaning, symbol in names.symbols.items()][:MOST_LINES])
+    return "\n".join(lines + names.legend[:MOST_LINES])
 
 
 class _Names:
@@ -59,18 +61,19 @@ class _Names:
         self._arrays: dict[int, str] = {}
         self._gradient_of = {array_of(g.start): array for array, g in reversed(backward.gradients.items())}
         self._fills = {array_of(step.out.start): step.source for step in program.steps if isinstance(step, Fill)}
-        self._columns: dict[int, int] = {}  # of the arrays that come from a matrix with several uses
+        self._columns = _columns(program.steps)
         self._counts = dict.fromkeys("hWb", 0)
-        self.symbols: dict[str, str] = {}  # by what they stand for
-        paths: dict[int, str] = {}
+        self._symbols: dict[object, str] = {}  # by what they stand for
+        self.legend: list[str] = []
+        self._paths: dict[int, str] = {}
         for prefix, module in modules:
             found = Search(module, whole=True)
             for (path, index), leaf in chain(found.trained.with_places(), found.frozen.with_places()):
-                paths.setdefault(leaf.serial, f"{prefix}{'.' * bool(prefix)}{path}{'' if index is None else [index]}")
+                name = f"{prefix}{'.' * bool(prefix)}{path}{'' if index is None else [index]}"
+                self._paths.setdefault(leaf.serial, name)
         weights = program.weights
         leaves = (*weights.trained, *weights.frozen)
-        names = [paths.get(v.serial) or str(v.label) for v in leaves]
-        self._leaves = dict(zip(weights.addresses(serials_of(leaves)).tolist(), names, strict=True))
+        self._leaves = dict(zip(weights.addresses(serials_of(leaves)).tolist(), leaves, strict=True))
 
     def give(self, rows: range, name: str) -> None:
         if len(rows) == self._program.shapes[array_of(rows.start)].rows:
@@ -78,12 +81,9 @@ class _Names:
 
     def line(self, step: Step) -> tuple[str, str]:
         """A step's shape, for one sample, and its text."""
-        array, n = array_of(step.out.start), len(step.out)
-        if isinstance(step, Product):
-            self._columns[array] = n // step.matrix.height
-        elif isinstance(step, Map):
-            self._columns[array] = max(self._columns.get(source, 1) for source in (*step.reads(), -1))
-        columns = self._columns.get(array, 1)
+        if isinstance(step, Sum) and max(map(len, step.segments)) > 1:  # leave out the 0 that `sum` starts from
+            step = replace(step, segments=[tuple(filterfalse(self._is_zero, rows)) for rows in step.segments])
+        n, columns = len(step.out), self._columns.get(step.out, 1)
         shape = f"{n // columns}×{columns}" if columns > 1 and not n % columns else str(n)
         target = getattr(step, "table", None) if step.text(str).startswith("+") else None
         target = step.matrix if isinstance(step, Outer) else target
@@ -107,6 +107,11 @@ class _Names:
         names = [self._rows(sorted(rows), "b") for rows in by_array.values()]
         return ", ".join(names if len(names) <= 4 else [*names[:2], "…", names[-1]])
 
+    def _is_zero(self, row: int) -> bool:
+        if array_of(row) in self._fills:
+            row = self._fills[array_of(row)][row_of(row)]
+        return array_of(row) == CONSTANTS and self._program.constants[row_of(row)] == 0
+
     def _rows(self, rows: Sequence[int], letter: str) -> str:
         array = array_of(rows[0])
         if array == GRADIENT:
@@ -114,7 +119,7 @@ class _Names:
         if array in self._fills:
             return self._rows([self._fills[array][row_of(row)] for row in rows], letter)
         if array in (TRAINED, FROZEN):
-            return self._symbol([self._leaves[row] for row in rows if row in self._leaves], rows, letter)
+            return self._symbol([self._leaves[row] for row in rows if row in self._leaves], letter)
         if array == CONSTANTS:
             return self.name(self._program.constants[row_of(rows[0])]) if len(rows) == 1 else f"({len(rows)} numbers)"
         if array not in self._arrays:
@@ -126,17 +131,47 @@ class _Names:
         is_run = last - first + 1 == len(rows)
         return f"{self._arrays[array]}[{first if len(rows) == 1 else f'{first}:{last + 1}' if is_run else '…'}]"
 
-    def _symbol(self, names: list[str], rows: Sequence[int], letter: str) -> str:
-        if len(names) == 1 and names[0]:
+    def _symbol(self, leaves: list[Value], letter: str) -> str:
+        """A short name for these weights, which the legend explains. A lone weight with a short name keeps it."""
+        names = [self._paths.get(v.serial) or str(v.label) for v in leaves]
+        if len(names) == 1 and names[0] and "." not in names[0]:
             return names[0]
-        meaning = _pattern(names) or f"{len(names):,} unnamed Values, from place {row_of(rows[0]):,}"
-        if meaning not in self.symbols:
-            self.symbols[meaning] = self._next(letter)
-        return self.symbols[meaning]
+        pattern = _pattern(names)
+        key = pattern or tuple(v.serial for v in leaves)
+        if key not in self._symbols:
+            self._symbols[key] = self._next(letter)
+            self.legend.append(f"{self._symbols[key]} is {pattern or _by_their_numbers(leaves)}")
+        return self._symbols[key]
 
     def _next(self, letter: str) -> str:
         self._counts[letter] += 1
         return f"{letter}{self._counts[letter]}"
+
+
+def _columns(steps: Sequence[Step]) -> dict[range, int]:
+    """How many columns each result has. There is one for each use of a matrix, on both sides of its product."""
+    columns: dict[range, int] = {}
+    gathered = {step.out for step in steps if isinstance(step, Sum)}  # these have the shape that their reader needs
+    for step in steps:
+        if isinstance(step, Product):
+            operands, count = [step.x], len(step.out) // step.matrix.height
+        elif isinstance(step, Map):
+            operands = [x for x in step.operands if isinstance(x, range)]
+            count = max((columns.get(x, 1) for x in operands), default=1)
+        elif isinstance(step, Outer):
+            operands, count = [step.left, step.right], len(step.left) // step.matrix.height
+        else:
+            continue
+        for rows in (step.out, *gathered.intersection(operands)):
+            columns.setdefault(rows, count)
+    return columns
+
+
+def _by_their_numbers(leaves: list[Value]) -> str:
+    """Weights with no names are known by what they hold."""
+    numbers = ", ".join(f"{v.data:.4g}" for v in leaves[:3]).replace("-", "−") + ", …" * (len(leaves) > 3)
+    count = "a Value" if len(leaves) == 1 else f"{len(leaves):,} Values"
+    return f"{count} with no label: {numbers}"
 
 
 def _pattern(names: list[str]) -> str:

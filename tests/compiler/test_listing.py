@@ -38,6 +38,31 @@ def test_all_uses_of_one_matrix_make_one_product():
     assert (shapes(forward, "@"), shapes(backward, "@")) == (["4×7"], ["4×3"])
 
 
+def test_a_gather_has_the_shape_of_the_product_that_reads_it_and_a_sum_shows_no_zero():
+    W = leaves(0, 4, 3)
+    forward, backward = passes(lambda x: sum(sum(nb.tanh(W @ x[i : i + 3])) for i in range(7)), 9)
+    assert shapes(forward, "gather(x)") == ["3×7"]
+    assert shapes(backward, "gather(")[-1] == "4×7"
+    assert not [text for _, text in forward if re.search(r"\b0\)", text)]
+
+
+def test_a_lone_bias_gets_a_symbol_like_any_other():
+    (f := nb.compile(nb.MLP(2, [3, 1], seed=0)))([1, 2])
+    assert "db2 += sum(dy)" in str(f)
+    assert "b2 is layers[1].neurons[0].b" in str(f).splitlines()
+
+
+def test_weights_with_no_labels_are_known_by_their_numbers_and_kept_apart():
+    A, B = (np.array([[nb.Value(i - j) for j in range(3)] for i in range(3)]) for _ in "AB")
+    gain = nb.Value(0.5)
+    (f := nb.compile(lambda x: gain * (B @ nb.tanh(A @ x))))([1, 2, 3])
+    assert str(f).splitlines()[-3:] == [
+        "W1 is 9 Values with no label: 0, −1, −2, …",
+        "W2 is 9 Values with no label: 0, −1, −2, …",
+        "b1 is a Value with no label: 0.5",
+    ]
+
+
 def test_a_recurrent_matrix_takes_a_product_for_each_turn_but_one_for_its_gradient():
     W = leaves(0, 5, 5)
     forward, backward = passes(lambda x: nb.tanh(W @ nb.tanh(W @ nb.tanh(W @ x))), 5)
