@@ -55,7 +55,9 @@ def gradcheck(f: Callable[[Any], Any], at: Any, expected: Callable[[Any], Any] |
         entry = _judge(x.label or labels[i], g, measured)
         if claims:
             right = close(claims[i], g, ABSOLUTE, RELATIVE) or measured.spans(claims[i])
-            note = entry.note if right or not entry.ok else likely_slip(Record(y, "gradcheck"), x, g, claims[i])
+            note = entry.note
+            if entry.ok and not right:
+                note = likely_slip(Record(y, "gradcheck"), x, g, claims[i])
             error = entry.error if right and measured.kink else float(np.max([entry.error, abs(claims[i] - g)]))
             entry = Entry(entry.name, (*entry.numbers, claims[i]), error, entry.ok and right, note)
         entries.append(entry)
@@ -92,7 +94,9 @@ def _judge(name: str, g: float, measured: Measurement) -> Entry:
         return Entry(name, numbers, 0.0 if measured.spans(g) else error, measured.spans(g), note)
     ok = close(g, measured.slope, ABSOLUTE, RELATIVE)
     unsure = not ok and error <= measured.doubt < math.inf
-    return Entry(name, numbers, error, ok, "or right: rounding hides the slope from finite differences" * unsure)
+    return Entry(
+        name, numbers, error, ok, "it may be right, as rounding hides the slope from finite differences" * unsure
+    )
 
 
 def _measure(run: Callable[[], Value], x: Value, y: float) -> Measurement:

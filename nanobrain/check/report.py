@@ -1,14 +1,16 @@
 """What a gradient check returns."""
 
 import math
+import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ..core.graph import ancestors
-from ..core.printing import legible
+from ..core.printing import first_few, legible
 from ..core.value import Value
 
 MOST_ROWS = 24
+NOTE_WIDTH = 80  # characters, which fit a notebook's cell
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Report:
         shown = self.entries if len(worst) <= MOST_ROWS else worst[:MOST_ROWS]
         rows = [("", *self.headings, "error")]
         rows += [(legible(e.name), *(f"{x + 0.0:.9g}" for x in e.numbers), f"{e.error:.2g}") for e in shown]
-        verdicts = ["", *(("ok" if e.ok else "WRONG") + (e.note and f": {e.note}") for e in shown)]
+        verdicts = ["", *("ok" if e.ok else "WRONG" for e in shown)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = [
             "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:]), verdict]).rstrip()
@@ -55,7 +57,17 @@ class Report:
             lines.append(f"... and {len(worst) - len(shown):,} more, none worse than these")
         wrong = sum(not entry.ok for entry in worst)
         summary = f"{wrong:,} of {len(worst):,} disagree" if wrong else "All agree"
-        return legible("\n".join([*lines, f"{summary}; the largest error is {self.max_error:.2g}."]))
+        return legible("\n".join([*lines, *_notes(shown), f"{summary}; the largest error is {self.max_error:.2g}."]))
+
+
+def _notes(entries: list[Entry]) -> list[str]:
+    """The lines under the table: each note once, after the names of the rows that have it."""
+    lines = []
+    for note in dict.fromkeys(entry.note for entry in entries if entry.note):
+        names = first_few([entry.name for entry in entries if entry.note == note])
+        for part in legible(f"{names}: {note}").replace("\n", "\n  ").splitlines():
+            lines += textwrap.wrap(part, NOTE_WIDTH, subsequent_indent="  ")
+    return lines
 
 
 def _badness(error: float) -> float:

@@ -108,7 +108,7 @@ S = 1 / (1 + math.exp(-2.1))  # σ(3w) at w = 0.7
 )
 def test_a_students_slip_is_named(answer, words):
     report = nb.gradcheck(lambda w: (nb.sigmoid(3 * w) - 1) ** 2 + nb.sin(w), 0.7, expected=lambda w: answer)
-    assert words in str(report)
+    assert words in " ".join(str(report).split())
     assert report.ok == (words == "All agree")
 
 
@@ -134,6 +134,19 @@ def test_an_answer_with_no_return_is_told_so():
 
 def test_a_forgotten_inner_derivative_is_named():
     assert "inner add" in str(nb.gradcheck(lambda x: nb.sin(x * x + 2 * x), 0.7, lambda x: math.cos(x * x + 2 * x)))
+
+
+def test_a_note_says_what_its_made_up_names_stand_for_and_fits_a_notebook():
+    text = str(nb.gradcheck(lambda x: nb.sin(3 * x), 0.5, lambda x: math.cos(3 * x)))
+    assert "du₁/dx = 3" in text
+    assert "where u₁ = 3·x" in text
+    assert max(map(len, text.splitlines())) <= 80
+
+
+def test_rows_with_one_note_share_it():
+    text = str(nb.gradcheck(lambda w: w[0] * w[1], [1, 2], lambda w: [0, 0]))
+    assert text.count("WRONG") == 2
+    assert "w[0], w[1]: expected is 0, but the gradient is not" in text.splitlines()
 
 
 def test_find_nan_names_the_op_and_operands():
