@@ -25,7 +25,24 @@ def test_each_block_runs_and_prints_what_follows_it(page, capsys):
     for code, shown in re.findall(r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?", text, re.S):
         exec(compile(code, page.name, "exec"), namespace)
         assert capsys.readouterr().out == shown
-    assert all((page.parent / link).exists() for link in re.findall(r"\]\((?!http)([^)#]+)", text))
+
+
+def without_code(page):
+    return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
+
+
+def anchors(page):
+    """GitHub's names for the headings: the words in lower case, with hyphens for spaces."""
+    headings = re.findall(r"^#+ (.*)", without_code(page), re.M)
+    return [re.sub(r"\]\(.*?\)|[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_each_link_leads_to_a_file_and_a_heading_that_exist(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", without_code(page)):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
 def test_every_public_name_has_a_docstring_and_a_place_in_the_reference():
