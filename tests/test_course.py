@@ -1,12 +1,11 @@
-r"""The course runs, prints what its pages show, and marks its exercises.
+"""The course runs, prints what its pages show, and marks its exercises.
 
-The notebooks are stored with their outputs. To refresh those, install nbconvert, which comes with jupyterlab, and run:
+The notebooks are stored with their outputs. To refresh those, run this file:
 
-    jupyter nbconvert --execute --coalesce-streams --inplace \
-        --ExecutePreprocessor.record_timing=False docs/course/*.ipynb
+    python tests/test_course.py
 
 Two tags on cells matter. An `exercise` ends with its call of gradcheck, and the next cell holds its solution. A cell
-tagged `skip-execution` shows a page too large to store: the command above skips it, and these tests run it.
+tagged `skip-execution` shows a page too large to store: refreshing skips it, and these tests run it.
 """
 
 import ast
@@ -35,6 +34,20 @@ def read(path):
 
 def has_tag(cell, tag):
     return tag in cell.metadata.get("tags", [])
+
+
+def drop_html(cell):
+    """GitHub strips much of an output's HTML, so a picture is stored only as SVG and PNG, which it shows."""
+    for output in cell.get("outputs", []):
+        output.get("data", {}).pop("text/html", None)
+
+
+def refresh(path):
+    notebook = read(path)
+    NotebookClient(notebook, coalesce_streams=True, record_timing=False).execute(cwd=path.parent)
+    for cell in notebook.cells:
+        drop_html(cell)
+    nbformat.write(notebook, path)
 
 
 def solutions(notebook):
@@ -75,10 +88,11 @@ def test_a_chapter_prints_what_is_stored_and_marks_its_exercises(path, tmp_path,
         if has_tag(old, "skip-execution"):
             assert "text/html" in kinds_of(new), old.source
         elif old.cell_type == "code":
+            drop_html(new)
             assert words_of(new) == words_of(old), old.source
             assert kinds_of(new) == kinds_of(old), old.source
         if has_tag(old, "exercise"):
-            assert "WRONG: expected" in text_of(new), old.source
+            assert re.search(r"WRONG\n.*: expected", text_of(new)), old.source
 
     solved = today.cells[len(stored.cells) :]
     assert len(solved) == 3
@@ -114,3 +128,8 @@ def test_links_resolve(path):
 def test_the_contents_list_every_chapter_in_order():
     contents = (COURSE / "README.md").read_text("utf-8")
     assert re.findall(r"\]\((\w+\.ipynb)\)", contents) == [path.name for path in CHAPTERS] != []
+
+
+if __name__ == "__main__":
+    for chapter in CHAPTERS:
+        refresh(chapter)
