@@ -1,7 +1,6 @@
 """The README's table: a training step of three models in four libraries, in float32 and in microseconds."""
 
 import argparse
-import gc
 import random
 from dataclasses import replace
 
@@ -38,7 +37,6 @@ for name, (n_rows, epochs, spec) in MODELS.items():
 
     fit.reset()
     micrograd = comparison_peers.in_micrograd(fit, n_rows)
-    gc.freeze()  # or micrograd would pay for the collector's walks over the other libraries' objects
     tables.require_equal(tables.first_batch_loss(replace(fit, batch=n_rows)), micrograd(), "float32", "micrograd")
     a_step = race({0: micrograd}, 1)[0] * fit.batch / n_rows
     del micrograd

@@ -1,6 +1,7 @@
 """The GPT example in PyTorch and on micrograd's Values, and an MLP on those too."""
 
 import copy
+import gc
 import math
 import sys
 from types import SimpleNamespace
@@ -98,9 +99,13 @@ def in_micrograd(fit, n_rows):
     def differentiate():
         total = 0.0
         for i in range(n_rows):
+            gc.disable()  # collecting once a row, and not as the graph grows, makes micrograd several times as fast
             loss = (gpt if fit.y is None else mlp)(i)
             loss.backward()
             total += loss.data
+            del loss
+            gc.collect(0)
+            gc.enable()
         return total / n_rows
 
     return differentiate
