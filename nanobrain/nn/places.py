@@ -7,6 +7,8 @@ from ..core.value import Value
 
 Place = tuple[str, int | None]  # ("w", 2) is w[2], and ("b", None) is b
 
+_INDEX = re.compile(r"(0|[1-9][0-9]{0,17})\]")
+
 
 def name_of(place: Place) -> str:
     path, index = place
@@ -15,7 +17,7 @@ def name_of(place: Place) -> str:
 
 def place_of(name: str) -> Place:
     path, _, last = name.rpartition("[")
-    return (path, int(last[:-1])) if re.fullmatch(r"(0|[1-9][0-9]{0,17})\]", last) else (name, None)
+    return (path, int(last[:-1])) if _INDEX.fullmatch(last) else (name, None)
 
 
 class Found:

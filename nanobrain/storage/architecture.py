@@ -7,7 +7,7 @@ from ..core.op import Op
 from ..nn.layers import ACTIVATIONS, MLP, Layer, Neuron, builtin_name, neurons_by_layer
 from ..nn.module import Module
 from ..nn.search import Search
-from .document import LoadError, count, field, require
+from .document import LoadError, count, field, optional, require
 
 STOCK = {"Neuron": Neuron, "Layer": Layer, "MLP": MLP}
 _ADVICE = "make the model yourself and use load(path, into=model)"
@@ -75,7 +75,7 @@ def _read_layers(architecture: dict[str, Any], n_parameters: int) -> tuple[int, 
 
 def require_same_activations(architecture: dict[str, Any], n_parameters: int, found: Search) -> None:
     if field(architecture, "type", str) == "custom":
-        saved = field(architecture, "activations", dict) if "activations" in architecture else {}
+        saved = optional(architecture, "activations")
     else:
         _, sizes, activations = _read_layers(architecture, n_parameters)
         prefix = {"Neuron": "", "Layer": "neurons[{j}].", "MLP": "layers[{i}].neurons[{j}]."}[architecture["type"]]

@@ -12,6 +12,12 @@ from ..nn.places import Place, name_of, place_of
 
 VERSION = 2
 
+# Numbers by place: table["w"][2] is w[2], and table["b"][None] is b. Writing out each one's name would be slow, and
+# would let a long key over a long list fill the memory.
+Table = dict[str, dict[int | None, float]]
+
+_as_json = json.JSONEncoder(allow_nan=False, default=lambda x: x.tolist()).encode
+
 
 class LoadError(ValueError):
     """A file is not a whole nanobrain model, or does not fit the model it was to fill."""
@@ -21,11 +27,11 @@ def dumps(item: Any, indent: str = "") -> str:
     """Indented JSON in which a list of numbers keeps to one line."""
     inner = indent + "  "
     if isinstance(item, dict) and item:
-        lines = ",\n".join(f"{inner}{json.dumps(key)}: {dumps(value, inner)}" for key, value in item.items())
+        lines = ",\n".join(f"{inner}{_as_json(key)}: {dumps(value, inner)}" for key, value in item.items())
         return f"{{\n{lines}\n{indent}}}"
     if isinstance(item, list) and item and isinstance(item[0], dict):
         return f"[{', '.join(dumps(entry, indent) for entry in item)}]"
-    return json.dumps(item, allow_nan=False, default=lambda x: x.tolist())
+    return _as_json(item)
 
 
 def spelled(number: float) -> float | str:
@@ -38,10 +44,11 @@ def group(entries: Iterable[tuple[Place, Any]]) -> dict[str, Any]:
     """Numbers by name, with `w[0]`, `w[1]` and so on gathered into a list under `w`."""
     groups: dict[str, Any] = {}
     for (path, index), number in entries:
-        if index == 0 and path not in groups:
+        row = groups.get(path)
+        if type(row) is list and index == len(row):
+            row.append(number)
+        elif row is None and index == 0:
             groups[path] = [number]
-        elif isinstance(groups.get(path), list) and index == len(groups[path]):
-            groups[path].append(number)
         elif (name := name_of((path, index))) in groups:
             raise ValueError(f"cannot save: two weights have the name {name}; use text or integers as a dict's keys")
         else:
@@ -49,22 +56,31 @@ def group(entries: Iterable[tuple[Place, Any]]) -> dict[str, Any]:
     return groups
 
 
-def ungroup(parent: dict[str, Any], key: str, finite: bool = True) -> dict[Place, float]:
-    """Numbers by place. Writing out each one's name would let a long key over a long list fill the memory."""
-    numbers: dict[Place, float] = {}
-    for path, entry in field(parent, key, dict).items():
-        entries = (
-            (((path, i), x) for i, x in enumerate(entry)) if isinstance(entry, list) else [(place_of(path), entry)]
-        )
-        for place, number in entries:
+def ungroup(groups: dict[str, Any], key: str, finite: bool = True) -> Table:
+    """The numbers that `group` gathered. `key` is the file's name for them."""
+    table: Table = {}
+    for name, entry in groups.items():
+        path, only = (name, None) if isinstance(entry, list) else place_of(name)
+        row = table.setdefault(path, {})
+        for index, number in enumerate(entry) if isinstance(entry, list) else [(only, entry)]:
             if not finite and number in ("inf", "-inf", "nan"):
                 number = float(number)
             elif type(number) is not float or not math.isfinite(number):
-                raise LoadError(f"in {key}, {name_of(place):.200} is {number!r:.40}, where one finite number should be")
-            if place in numbers:
-                raise LoadError(f"in {key}, it gives {name_of(place):.200} twice")
-            numbers[place] = number
-    return numbers
+                problem = f"is {number!r:.40}, where one finite number should be"
+                raise LoadError(f"in {key}, {name_of((path, index)):.200} {problem}")
+            if index in row:
+                raise LoadError(f"in {key}, it gives {name_of((path, index)):.200} twice")
+            row[index] = number
+    return {path: row for path, row in table.items() if row}
+
+
+def has(table: Table, place: Place) -> bool:
+    path, index = place
+    return index in table.get(path, ())
+
+
+def size(table: Table) -> int:
+    return sum(map(len, table.values()))
 
 
 @contextmanager
@@ -94,6 +110,12 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def field(parent: Any, key: str, kind: type) -> Any:
     require(isinstance(parent, dict) and isinstance(parent.get(key), kind), f"its {key!r} is missing or malformed")
     return parent[key]
+
+
+def optional(parent: dict[str, Any], key: str) -> dict[str, Any]:
+    """An entry that is left out of the file when it is empty."""
+    entry: dict[str, Any] = field(parent, key, dict) if key in parent else {}
+    return entry
 
 
 def count(parent: Any, key: str, least: int = 1) -> int:
