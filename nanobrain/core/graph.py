@@ -89,7 +89,10 @@ def reverse_sweep(
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Graphs have no cycles, and searching them for some takes half the time of a large trace."""
+    """Python looks for cycles again and again while objects pile up. Graphs and weights have none.
+
+    The search takes half the time of a large trace, and of making, saving or loading a large model.
+    """
     was_on = gc.isenabled()
     gc.disable()
     try:

@@ -11,6 +11,7 @@ from typing import Any
 from ..arguments import positive
 from ..core import functions, ops, wide
 from ..core.calls import obstruct
+from ..core.graph import collector_paused
 from ..core.row import Row
 from ..core.sequences import listed
 from ..core.value import Value, as_value
@@ -80,7 +81,10 @@ class Layer(Module):
     ) -> None:
         _require_room([positive("n_inputs", n_inputs), positive("n_neurons", n_neurons)])
         generator = _generator(seed)
-        self.neurons = [Neuron(n_inputs, activation, seed=generator, _place=(_depth, j + 1)) for j in range(n_neurons)]
+        with collector_paused():
+            self.neurons = [
+                Neuron(n_inputs, activation, seed=generator, _place=(_depth, j + 1)) for j in range(n_neurons)
+            ]
 
     def __call__(self, x: Iterable[Value | float]) -> list[Value]:
         row = x if type(x) is Row else as_row(reordered(self, x))

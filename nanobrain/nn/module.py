@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..arguments import Array
+from ..core.graph import collector_paused
 from ..core.numberlike import NO_GRAD
 from ..core.value import Value
 from .places import name_of
@@ -18,7 +19,8 @@ class Module:
 
     def named_parameters(self) -> list[tuple[str, Value]]:
         """Each parameter once, beside the path to it, such as `layers[0].neurons[1].w[2]`."""
-        return [(name_of(place), p) for place, p in Search(self).check().trained.with_places()]
+        with collector_paused():
+            return [(name_of(place), p) for place, p in Search(self).check().trained.with_places()]
 
     def parameters(self) -> list[Value]:
         """The leaf Values among the attributes, also inside Modules, collections, arrays and objects of your own.
