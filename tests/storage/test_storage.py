@@ -1,3 +1,4 @@
+import gc
 import json
 import math
 import os
@@ -179,6 +180,27 @@ def test_a_bad_file_gets_an_error_that_names_the_cause(path, damage, message):
     path.write_text(damage(VERSION_1.read_text()))
     with pytest.raises(nb.LoadError, match=message):
         nb.load(path)
+
+
+def test_a_list_of_weights_may_be_given_entry_by_entry_but_not_twice(path):
+    model = nb.Neuron(2)
+    nb.save(model, path)
+    document = json.loads(path.read_text())
+    document["parameters"] = {"w[1]": 2, "b": 3, "w": [1]}
+    path.write_text(json.dumps(document))
+    assert [p.data for p in nb.load(path).parameters()] == [1, 2, 3]
+
+    document["parameters"]["w"] = [1, 2]
+    path.write_text(json.dumps(document))
+    with pytest.raises(nb.LoadError, match=r"gives w\[1\] twice"):
+        nb.load(path, into=model)
+
+
+def test_the_collector_runs_again_after_a_refusal(path):
+    path.write_text("{}")
+    with pytest.raises(nb.LoadError):
+        nb.load(path)
+    assert gc.isenabled()
 
 
 def loads_or_is_refused(path):
