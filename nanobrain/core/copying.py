@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 from .graph import by_age, forward_args
 from .numberlike import NO_GRAD
 from .op import OPS, Op
+from .ops import PARAMETER
 from .value import Value, computed
 
 
@@ -23,6 +24,16 @@ _queued: WeakValueDictionary[tuple[int, int], _Queue] = WeakValueDictionary()  #
 
 
 def _reduce_value(node: Value) -> tuple[Any, ...]:
+    grad = None if node.grad is NO_GRAD else node.grad
+    notes = vars(node) or None
+    if node.op is PARAMETER:  # the general way would take twice as long to copy a model
+        return _parameter, (node.data, node.label, grad), notes
+    origin = (node.op, node.data, node.inputs, node.local_grads, forward_args(node))
+    return _rebuild, (_queue_ancestors(node) or None, node.label, grad, *origin), notes
+
+
+def _queue_ancestors(node: Value) -> _Queue:
+    """Those that no other node has queued, oldest first."""
     queue, thread = _Queue(), get_ident()
     stack = list(node.inputs)
     while stack:
@@ -32,9 +43,13 @@ def _reduce_value(node: Value) -> tuple[Any, ...]:
             queue.append(v)
             stack += v.inputs
     queue.sort(key=by_age)
-    grad = None if node.grad is NO_GRAD else node.grad
-    origin = (node.op, node.data, node.inputs, node.local_grads, forward_args(node))
-    return _rebuild, (queue or None, node.label, grad, *origin), vars(node) or None
+    return queue
+
+
+def _parameter(data: float, label: str, grad: float | None) -> Value:
+    node = Value(data, label=label)
+    node.grad = NO_GRAD if grad is None else grad
+    return node
 
 
 def _rebuild(queue: Any, label: str, grad: float | None, *origin: Any) -> Value:

@@ -91,7 +91,10 @@ class Share(Op):
         return share, (self.index, self.logarithm)
 
 
-share = cache(Share)
+@cache
+def share(index: int, logarithm: bool) -> Share:
+    """The one op for this output, since ops are compared by identity."""
+    return Share(index, logarithm)
 
 
 class ShareSlopes(Sequence[Any]):

@@ -116,6 +116,23 @@ def test_copies_keep_a_deep_graph_and_its_sharing(clone):
     assert (leaf.label, leaf.grad, middle.grad, x.grad) == ("x", 20_001, 1, 0)
 
 
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_copies_keep_a_softmax(clone):
+    a, b = Value(0), Value(math.log(3))
+    a, p, log_p = clone([a, nb.softmax([a, b])[0], nb.log_softmax([a, b])[0]])
+    (p + log_p).backward()
+    assert (p.data, a.grad) == pytest.approx((1 / 4, 3 / 16 + 3 / 4))
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_copies_keep_a_parameters_gradient_and_notes(clone):
+    p = Value(2, label="p")
+    p.grad, p.velocity = 3.0, [p]
+    q = clone(p)
+    assert (q.data, q.label, q.grad, q.op) == (2, "p", 3, p.op)
+    assert q.velocity[0] is q is not p
+
+
 def test_a_graph_has_no_cycles_for_the_collector():
     gc.collect()
     nb.tanh(Value(1) * 2).backward()
