@@ -64,29 +64,6 @@ def depending_on(xs: Iterable[Value], order: Iterable[Value]) -> set[int]:
     return reached
 
 
-def reverse_sweep(
-    root: Value, nodes: Sequence[Value], local_grads: Callable[[Value], Iterable[tuple[Value, Any]]]
-) -> dict[int, Any]:
-    """d(root)/d(node) by each node's serial, for those of the nodes, given in order, that a gradient reaches.
-
-    `local_grads(node)` pairs inputs with the node's derivative by them. If those are floats, so are the results.
-    If they are Values, the results are Values, with a graph of their own.
-    """
-    grads: dict[int, Any] = {}
-    arriving: dict[int, list[tuple[Any, Any]]] = defaultdict(list)
-    for node in reversed(nodes):
-        if node is root:
-            grads[node.serial] = 1.0
-        elif node.serial in arriving:
-            upstreams, locals_ = zip(*arriving.pop(node.serial), strict=True)
-            grads[node.serial] = (wide.chain_dot if len(upstreams) > 1 else ops.chain)(*upstreams, *locals_)
-        else:
-            continue
-        for v, local in local_grads(node) if node.inputs else ():
-            arriving[v.serial].append((grads[node.serial], local))
-    return grads
-
-
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """Python looks for cycles again and again while objects pile up. Graphs and weights have none.
@@ -100,3 +77,34 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_on:
             gc.enable()
+
+
+@collector_paused()
+def reverse_sweep(
+    root: Value, nodes: Sequence[Value], local_grads: Callable[[Value], Iterable[tuple[Value, Any]]]
+) -> dict[int, Any]:
+    """d(root)/d(node) by each node's serial, for those of the nodes, given in order, that a gradient reaches.
+
+    `local_grads(node)` pairs inputs with the node's derivative by them. If those are floats, so are the results.
+    If they are Values, the results are Values, with a graph of their own.
+    """
+    grads: dict[int, Any] = {}
+    arriving: dict[int, list[tuple[Any, Any]]] = defaultdict(list)
+    for node in reversed(nodes):
+        if node is root:
+            grads[node.serial] = 1.0
+        elif pairs := arriving.pop(node.serial, None):
+            grads[node.serial] = _chain_rule(pairs)
+        else:
+            continue
+        for v, local in local_grads(node) if node.inputs else ():
+            arriving[v.serial].append((grads[node.serial], local))
+    return grads
+
+
+def _chain_rule(pairs: list[tuple[Any, Any]]) -> Any:
+    """Σ upstream · local, over a node's uses."""
+    if len(pairs) == 1:
+        return ops.chain(*pairs[0])
+    upstreams, locals_ = zip(*pairs, strict=True)
+    return wide.chain_dot(*upstreams, *locals_)

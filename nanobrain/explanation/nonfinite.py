@@ -1,5 +1,6 @@
 """Finding where a nan or an inf first arose."""
 
+import math
 import sys
 from typing import NamedTuple
 
@@ -43,6 +44,8 @@ def first_fault(record: Record, limit: float = sys.float_info.max) -> Fault | No
             source = f": {_call(record, node)}" if node.inputs else ", which was given so"
             name = record.name(node)
             return Fault(node, "forward", f"the forward pass first gives {number(value)} at {name}{source}")
+    if limit == sys.float_info.max and all(map(math.isfinite, record.grads.values())):
+        return None  # a sum that ends finite was so all along, and looking at each edge would double the time
     for edge, upstream, total in record.backward():
         if not abs(total) <= limit and edge.source.op is not ops.CONSTANT:
             message = (

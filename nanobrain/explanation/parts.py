@@ -10,12 +10,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..core import ops
 from ..core.value import Value
 from ..labels import subscript
 from ..nn.module import Module
-from ..nn.search import Search, weight_serials
+from ..nn.search import Search
 from .units import find_units
 
 
@@ -59,20 +60,31 @@ def parts_of(model: Module, prefix: str = "") -> list[Part]:
     return list(parts.values())
 
 
+class _Holder(NamedTuple):
+    module: Module
+    held: set[int]  # the serials of the wanted weights that it holds
+    n_objects: int
+    oldest: int  # the serial of its first weight, wanted or not
+
+
 def models_behind(nodes: Iterable[Value]) -> list[Module]:
     """The outermost Modules that hold the parameters among these nodes, the oldest first."""
     wanted = {v.serial for v in nodes if v.op is ops.PARAMETER}
     # Asking the collector for the Modules that exist spares every Value a pointer to its model.
     modules = [item for item in gc.get_objects() if issubclass(type(item), Module)]
-    holders = [(module, held) for module in modules if (held := weight_serials(module) & wanted)]
+    holders = []
+    for module in modules:
+        found = Search(module, whole=True)
+        if held := found.weight_serials() & wanted:
+            holders.append(_Holder(module, held, len(found.visited), min(found.weight_serials())))
     # Of a wrapper and its only part, which hold the same weights, the wrapper reaches more objects.
-    holders.sort(key=lambda pair: (-len(pair[1]), -len(Search(pair[0], whole=True).visited), min(pair[1])))
-    models = []
-    for module, held in holders:
-        if not held.isdisjoint(wanted):
-            models.append(module)
-            wanted -= held
-    return sorted(models, key=lambda model: min(weight_serials(model)))
+    holders.sort(key=lambda holder: (-len(holder.held), -holder.n_objects, min(holder.held)))
+    outermost, taken = [], set[int]()
+    for holder in holders:
+        if not holder.held <= taken:
+            outermost.append(holder)
+            taken |= holder.held
+    return [holder.module for holder in sorted(outermost, key=lambda holder: holder.oldest)]
 
 
 def parts_in(models: Sequence[Module]) -> list[Part]:

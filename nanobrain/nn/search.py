@@ -82,6 +82,9 @@ class Search:
             )
         return self
 
+    def weight_serials(self) -> set[int]:
+        return self.trained.values.keys() | self.frozen.values.keys()
+
     def hidden_weights(self) -> list[str]:
         return [name_of(place) for place in self.hidden.places().values()]
 
@@ -204,7 +207,7 @@ class Search:
     def _container(self, item: Any, path: str) -> None:
         if not self._is_new(item):
             return
-        if type(item) is list and _all_parameters(item):
+        if type(item) is list and all_parameters(item):
             self.entered.add(id(item))
             self._found.add_list(path, item)
         elif not holders.holds_only_data(item):
@@ -226,7 +229,7 @@ class Search:
         if item.dtype == object and item.ndim and self._is_new(item):
             if item.ndim > 1:
                 self._items(enumerate(item.__array__()), item, path)
-            elif _all_parameters(values := item.tolist()):
+            elif all_parameters(values := item.tolist()):
                 self.entered.add(id(item))
                 self._found.add_list(path, values)
             elif not holders.holds_only_data(values):
@@ -245,11 +248,10 @@ class Search:
 
 def weight_serials(model: Any) -> set[int]:
     """The serials of the weights that a model holds, trained or frozen. Unlike `parameters()`, it refuses nothing."""
-    found = Search(model, whole=True)
-    return found.trained.values.keys() | found.frozen.values.keys()
+    return Search(model, whole=True).weight_serials()
 
 
-def _all_parameters(items: list[Any]) -> bool:
+def all_parameters(items: Iterable[Any]) -> bool:
     for item in items:  # noqa: SIM110  (twice as quick as all(), and every weight passes through here)
         if type(item) is not Value or item.op is not PARAMETER:
             return False
