@@ -2,19 +2,19 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arguments import Array
-from ..core.graph import assign, numbers_of
+from ..core.graph import assign, collector_paused, numbers_of
 from ..core.ops import PARAMETER
 from ..core.value import Value
 from .layers import Layer, Neuron
 from .module import Module
 from .places import name_of
-from .search import Search
+from .search import Search, all_parameters
 
 
 class Block(NamedTuple):
@@ -68,27 +68,37 @@ def _numbers(name: str, given: Any, block: Block) -> list[float]:
     return numbers
 
 
+@collector_paused()
 def weight_blocks(model: Module) -> dict[str, Block]:
     """The largest blocks that the weights fall into, in the order of the parameters, and then the frozen ones."""
     found = Search(model, whole=True).check()
     left = found.trained.values | found.frozen.values
     rank = {serial: i for i, serial in enumerate(left)}
     blocks: list[tuple[str, Block]] = []
-    for path, item in [("", model), *((member.path, member.item) for member in found.members)]:
+    for path, item in _possible_blocks(model, found):
         parts = list(_blocks_of(item, path))
         serials = [value.serial for _, block in parts for value in block.values]
-        if not left.keys().isdisjoint(serials) and all(serial in rank for serial in serials):
+        if not left.keys().isdisjoint(serials) and all(map(rank.__contains__, serials)):
             blocks += parts
             for serial in serials:
                 left.pop(serial, None)
     if left:
         places = found.trained.places() | found.frozen.places()
         blocks += [(name_of(places[serial]), Block([value], ())) for serial, value in left.items()]
-    blocks.sort(key=lambda entry: max(rank[value.serial] for value in entry[1].values))
+    blocks.sort(key=lambda entry: max([rank[value.serial] for value in entry[1].values]))
     named = {_dotted(path): block for path, block in blocks}
     if len(named) < len(blocks):
         raise ValueError("two of the model's weights would have one name; a Layer keeps `weight` and `bias` for itself")
     return named
+
+
+def _possible_blocks(model: Module, found: Search) -> Iterable[tuple[str, Any]]:
+    """Each Layer, list and array in the model once, with the first path to it."""
+    first = {id(model): ("", model)}
+    for member in found.members:
+        if isinstance(member.item, (Layer, list, tuple, deque, np.ndarray)):
+            first.setdefault(id(member.item), (member.path, member.item))
+    return first.values()
 
 
 def _blocks_of(item: Any, path: str) -> Iterator[tuple[str, Block]]:
@@ -100,7 +110,7 @@ def _blocks_of(item: Any, path: str) -> Iterator[tuple[str, Block]]:
             yield f"{prefix}weight", weight
         if bias is not None:
             yield f"{prefix}bias", bias
-    elif not isinstance(item, Value) and (block := _grid(item)) is not None:
+    elif (block := _grid(item)) is not None:
         yield path, block
 
 
@@ -112,7 +122,7 @@ def _grid(item: Any, depth: int = 0) -> Block | None:
         item = item.tolist()
     if not isinstance(item, list | tuple | deque) or not item or depth > 32:  # a list may hold itself
         return None
-    if all(type(v) is Value and v.op is PARAMETER for v in item):
+    if all_parameters(item):
         return Block(list(item), (len(item),))
     rows: list[Block] = []
     for child in item:
