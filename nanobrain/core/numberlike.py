@@ -97,15 +97,17 @@ class NumberLike:
     __abs__ = fabs = _method(ops.abs_)
     sigmoid, relu, softplus = _method(ops.sigmoid), _method(ops.relu), _method(ops.softplus)
 
-    def log(self) -> value.Value:
+    def log(self: Any) -> value.Value:
         """Natural logarithm."""
+        if self.op is not ops.sigmoid and self.op.name != "softmax":  # only these two have a more exact form
+            return value.unary(ops.log, self)
         from .functions import log  # which builds on this class
 
         return log(self)  # type: ignore[no-any-return]
 
     def leaky_relu(self, slope: float = 0.01) -> value.Value:
         """x where it is positive, else slope · x."""
-        return ops.leaky.node([self, slope])
+        return value.binary(ops.leaky, self, value.as_value(slope))
 
     def clip(self, low: value.Value | float, high: value.Value | float, out: None = None) -> value.Value:
         """x, but no less than low and no more than high. `out` is there because `np.clip` passes it."""
