@@ -13,13 +13,18 @@ from .value import Value
 Doubles: TypeAlias = "array[float]"
 Shortcut = Callable[[str, str, list[Value], int], int]
 
-_shortcuts: list[Shortcut] = []
-MANY = 64
+MANY = 64  # fewer Values than this are not worth the call to machine code
+
+_shortcut: Shortcut | None = None
 
 
 def use(shortcut: Shortcut) -> None:
-    """The runtime offers a quicker way: `shortcut(action, slot, values, address)` deals with some first Values."""
-    _shortcuts[:] = [shortcut]
+    """The runtime offers a quicker way: `shortcut(action, slot, values, address)`.
+
+    It goes through the Values in order, stops at any that it cannot deal with, and returns how many it has done.
+    """
+    global _shortcut
+    _shortcut = shortcut
 
 
 def read_data(values: list[Value]) -> Doubles:
@@ -46,26 +51,28 @@ def add_to_grads(values: list[Value], numbers: Any) -> None:
 
 
 def clear_grads(values: list[Value]) -> None:
-    done = _shortcuts[0]("fill", "grad", values, id(NO_GRAD)) if _can_hurry(values) else 0
+    shortcut = _shortcut_for(values)
+    done = shortcut("fill", "grad", values, id(NO_GRAD)) if shortcut else 0
     for v in values[done:]:
         v.grad = NO_GRAD
 
 
-def _can_hurry(values: list[Value]) -> bool:
-    return bool(_shortcuts) and type(values) is list and len(values) >= MANY
+def _shortcut_for(values: list[Value]) -> Shortcut | None:
+    return _shortcut if type(values) is list and len(values) >= MANY else None
 
 
 def _read_quickly(slot: str, values: list[Value]) -> "Doubles | None":
-    if not _can_hurry(values):
+    shortcut = _shortcut_for(values)
+    if shortcut is None:
         return None
     numbers = array("d", bytes(8 * len(values)))
-    return numbers if _shortcuts[0]("read", slot, values, numbers.buffer_info()[0]) == len(values) else None
+    return numbers if shortcut("read", slot, values, numbers.buffer_info()[0]) == len(values) else None
 
 
 def _remaining(action: str, slot: str, values: list[Value], numbers: Any) -> "zip[tuple[Value, float]]":
     """The pairs that the shortcut has left to do."""
-    done = 0
-    if _can_hurry(values) and len(values) == len(numbers):
+    done, shortcut = 0, _shortcut_for(values)
+    if shortcut and len(values) == len(numbers):
         numbers = numbers if type(numbers) is array else array("d", numbers.tobytes())
-        done = _shortcuts[0](action, slot, values, numbers.buffer_info()[0])
+        done = shortcut(action, slot, values, numbers.buffer_info()[0])
     return zip(values[done:], numbers[done:].tolist(), strict=True)
