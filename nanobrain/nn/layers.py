@@ -23,6 +23,7 @@ Activation = str | Callable[[Value], Value]
 Seed = int | random.Random | None
 
 MOST_WEIGHTS = 20_000_000  # each is a Python object of some 300 bytes
+NEURON_LABELS = ("_z_label", "_a_label")  # the attributes in which a Neuron keeps the names for its nodes
 
 ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
     "linear": operator.pos,

@@ -51,12 +51,12 @@ class Search:
         self._root, self._whole, self._probe = root, whole, probe
         self._route, self._found = Route.DIRECT, self.trained
         self._waiting: list[deque[tuple[Visitor, Any, str]]] = [deque() for _ in Route]
-        self._packages: set[str] = set()
+        self._packages: set[str] = set()  # those of the Modules, whose other classes count as the user's
         self._visitors: dict[type, Visitor] = {}
-        self._declared: dict[type, dict[str, Any]] = {}
+        self._declared: dict[type, dict[str, Any]] = {}  # each class's slots and class attributes
         self._parts: set[int] = set()  # known not to hold the root
 
-        self._visit(root, "")
+        self._visit(root, "")  # this goes down the direct route at once, and leaves the others waiting
         self.n_direct = len(self.trained.values)
         self._follow(Route.HELD)
         if not probe and (whole or self.derived.values or self._waiting[Route.HIDDEN]):
@@ -99,6 +99,7 @@ class Search:
         return [name_of(places[serial]) for serial in weights]
 
     def _follow(self, last: Route) -> None:
+        """Visit what is waiting, always on the earliest route that has something, up to this one."""
         while routes := [route for route in Route if route <= last and self._waiting[route]]:
             self._route = routes[0]
             self._found = {Route.FROZEN: self.frozen, Route.HIDDEN: self.hidden}.get(self._route, self.trained)
@@ -116,6 +117,7 @@ class Search:
         self._visitors[kind](item, path)
 
     def _visitor(self, kind: type) -> Visitor:
+        """What to do with an item of this type."""
         from .module import Module  # which builds on this class
 
         def later(route: Route, visit: Visitor) -> Visitor:

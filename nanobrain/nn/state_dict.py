@@ -94,7 +94,7 @@ def weight_blocks(model: Module) -> dict[str, Block]:
 
 def _possible_blocks(model: Module, found: Search) -> Iterable[tuple[str, Any]]:
     """Each Layer, list and array in the model once, with the first path to it."""
-    first = {id(model): ("", model)}
+    first: dict[int, tuple[str, Any]] = {id(model): ("", model)}
     for member in found.members:
         if isinstance(member.item, (Layer, list, tuple, deque, np.ndarray)):
             first.setdefault(id(member.item), (member.path, member.item))

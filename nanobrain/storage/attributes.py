@@ -11,7 +11,7 @@ from ..core.value import Value
 from ..inspection import ABSENT, own_attributes
 from ..nn import holders
 from ..nn.column_order import ATTRIBUTES
-from ..nn.layers import Neuron
+from ..nn.layers import NEURON_LABELS, Neuron
 from ..nn.module import Module
 from ..nn.search import Member, Search
 from .architecture import activation_name
@@ -50,7 +50,7 @@ def describe_attributes(found: Search) -> tuple[dict[str, Any], list[str]]:
 
 def _candidates(found: Search) -> Iterator[Member]:
     for member in found.members:
-        is_label = isinstance(member.owner, Neuron) and member.key in ("_z_label", "_a_label")
+        is_label = isinstance(member.owner, Neuron) and member.key in NEURON_LABELS
         if not is_label and member.key not in ATTRIBUTES and not activation_name(member.item):
             yield member
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..core.value import Value
 from ..inspection import ABSENT, is_library, read_cell
+from ..nn.layers import NEURON_LABELS
 from .contents import visit_attributes
 from .mentions import Variable, mentions
 from .objects import ATOMS, is_own_method
@@ -19,7 +20,6 @@ from .state import Reader
 from .trusted import REFLECTIVE, is_pure
 from .walk import CONSTRUCTORS, FORMATTERS, Walk
 
-NEURON_LABELS = ("_z_label", "_a_label")  # they matter only to code that reads labels
 _NEVER_CALLED = ("_abc_impl", "__annotate_func__", "__annotate__")  # since Python 3.14, annotations are a function
 _MAKES_TEXT = re.compile("str|repr|format|ascii|print|char")  # in the full name of a library's function
 
@@ -63,7 +63,8 @@ def visit_library_function(walk: Walk, f: Any, place: Place) -> None:
         return walk.reach(owner, place)  # such as `log.append` or `random.random`
     f = getattr(f, "__objclass__", f)
     module = f.__globals__.get("__name__") if type(f) is FunctionType else getattr(f, "__module__", None)
-    module, name = "numpy" if type(f) is np.ufunc else str(module), f.__name__
+    module = "numpy" if type(f) is np.ufunc else str(module)
+    name = f.__name__
     walk.library_code.setdefault((module, name), place)
     if not place.file and type(wrapped := getattr(f, "__wrapped__", None)) is FunctionType:
         place = place if is_library(wrapped.__module__) else definition_of(wrapped)
@@ -75,7 +76,7 @@ def visit_library_function(walk: Walk, f: Any, place: Place) -> None:
     elif hasattr(f, "cache_info") or hasattr(f, "dispatch"):
         walk.opaque(place, f"`{name}`, under functools.{'cache' if hasattr(f, 'cache_info') else 'singledispatch'}")
     elif not is_library(module) or not is_pure(module, name):
-        walk.opaque(place, f"`{name}`" + f" from {module}" * (module not in ("builtins", "None")))
+        walk.opaque(place, f"`{name}`" if module in ("builtins", "None") else f"`{name}` from {module}")
     elif name in REFLECTIVE:
         walk.reflect(place)
     elif module.lstrip("_") in ("operator", "heapq") or name.startswith(("insort", "put", "copyto", "fill")):
@@ -95,7 +96,7 @@ def visit_function(walk: Walk, f: FunctionType, place: Place) -> None:
     visit_library_function(walk, f, place)
     if module == "nanobrain.nn.layers":
         for name in f.__code__.co_names:
-            if name not in REFLECTIVE and name not in NEURON_LABELS:
+            if name not in REFLECTIVE and name not in NEURON_LABELS:  # those matter only to code that reads labels
                 walk.mention(Place(name))
     elif not str(module).startswith("nanobrain."):
         walk.reach_all([read_cell(cell) for cell in f.__closure__ or ()], place)  # it may wrap a user's function

@@ -16,6 +16,10 @@ _LOCAL = {"LOAD_FAST", "LOAD_FAST_CHECK", "LOAD_FAST_BORROW", "LOAD_DEREF"}
 _FORMATTING = {"FORMAT_VALUE", "FORMAT_SIMPLE", "FORMAT_WITH_SPEC", "CONVERT_VALUE"}
 _FILLER = {"EXTENDED_ARG", "PRECALL", "PUSH_NULL"}
 
+# BINARY_OP tells its operator by a number.
+_PERCENT = (6, 19)  # % and %=
+_IN_PLACE = range(13, 26)  # += and its like
+
 
 class Variable(NamedTuple):
     """A use of a global or an enclosing function's variable, such as `np.random.rand`, with the names after dots."""
@@ -110,7 +114,7 @@ def _read(code: CodeType, enclosed: set[str], self: str | None, found: Mentions)
         if step.kind == "IS_OP" and (steps[i - 1].kind, steps[i - 1].name) != ("LOAD_CONST", None):
             found.asks_identity = place
         found.writes |= _writes(step, enclosed)
-        found.formats |= step.kind in _FORMATTING or (step.kind == "BINARY_OP" and step.name in (6, 19))  # % and %=
+        found.formats |= step.kind in _FORMATTING or (step.kind == "BINARY_OP" and step.name in _PERCENT)
         if _only_names_a_class(steps[i : i + 4]):
             pass
         elif variable := variable_at(i):
@@ -175,7 +179,7 @@ def _each(argument: object) -> Collection[object]:
 
 def _writes(step: _Instruction, enclosed: set[str]) -> bool:
     if step.kind == "BINARY_OP":
-        return step.name in range(13, 26)  # += and its like
+        return step.name in _IN_PLACE
     is_local = step.kind.endswith("_FAST") or (step.kind.endswith("_DEREF") and step.name not in enclosed)
     return step.kind.startswith(("STORE_", "DELETE_")) and not is_local
 

@@ -34,8 +34,9 @@ class Obstacle(NamedTuple):
     certain: bool = True
 
     def __str__(self) -> str:
-        verdict = "which cannot be replayed" if self.certain else "which nanobrain cannot see through"
-        vouch = (
-            "" if self.certain else '; or pass engine="compiled", if every call does the same arithmetic and no more'
+        if self.certain:
+            return f"{self.place} {self.action}, which cannot be replayed. To compile it, {self.advice}."
+        return (
+            f"{self.place} {self.action}, which nanobrain cannot see through. To compile it, {self.advice}; "
+            'or pass engine="compiled", if every call does the same arithmetic and no more.'
         )
-        return f"{self.place} {self.action}, {verdict}. To compile it, {self.advice}{vouch}."

@@ -17,7 +17,7 @@ import numpy as np
 from ..core.op import Op
 from ..core.value import Value
 from ..inspection import ABSENT, is_library
-from ..nn.layers import Neuron
+from ..nn.layers import NEURON_LABELS, Neuron
 from ..nn.module import Module
 from . import code, contents
 from .objects import is_fixed, is_plain
@@ -126,7 +126,7 @@ class Reach(Walk):
         if self.reflection or self.expects_absence:
             self.state.containers += [(vars(v).keys(), Place("__dict__")) for v in self.values]
         if place := next((p for p in map(self.names.get, ("label", "named")) if p and p.file), None):
-            for name in code.NEURON_LABELS:
+            for name in NEURON_LABELS:
                 self.mention(place._replace(name=name))
             self.state.digests.append((lambda: [v.label for v in self.values], place))
         self._check_computed_names()

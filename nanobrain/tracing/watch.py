@@ -56,8 +56,9 @@ class Watch:
         if self._trusting and not trace.obstacle and self.is_stale():
             self._look()  # a first call may fill a cache, and that does no harm if it changes no result
             again = call()
-            trace.obstacle = self.obstacle or again.obstacle or self._effect() or self._leftover(again)
-            trace.obstacle = trace.obstacle or self._varies(trace, again)
+            trace.obstacle = (
+                self.obstacle or again.obstacle or self._effect() or self._leftover(again) or self._varies(trace, again)
+            )
             trace.own_ops = again.own_ops
         elif not trace.obstacle:
             trace.obstacle = (self._effect() if self.has_user_code else None) or self._leftover(trace)

@@ -35,20 +35,21 @@ class Wiring:
                 elif type(op) is wide.Share:
                     self.parts[node.serial] = (self._share(inputs),)
                 else:
-                    self._meet(inputs)
+                    self._add_unseen(inputs)
         finally:
             CALL.reset(token)
         self.nodes.sort(key=by_age)
 
     def _share(self, values: Sequence[Value]) -> Part:
+        """One tuple for all the sequences of these very Values, which are gone through only the first time."""
         key = values[0].serial, values[-1].serial, len(values)
         known = self._known.get(key)
         if known is not values and known != values:
             known = self._known[key] = tuple(values)
-            self._meet(values)
+            self._add_unseen(values)
         return known
 
-    def _meet(self, values: Sequence[Value]) -> None:
+    def _add_unseen(self, values: Sequence[Value]) -> None:
         for v in values:
             if v.inputs and v.serial not in self._seen:
                 self._seen.add(v.serial)
