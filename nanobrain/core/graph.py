@@ -64,6 +64,22 @@ def depending_on(xs: Iterable[Value], order: Iterable[Value]) -> set[int]:
     return reached
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Python looks for cycles again and again while objects pile up. Graphs and weights have none.
+
+    The search takes half the time of a large trace, and of making, saving or loading a large model.
+    """
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@collector_paused()
 def reverse_sweep(
     root: Value, nodes: Sequence[Value], local_grads: Callable[[Value], Iterable[tuple[Value, Any]]]
 ) -> dict[int, Any]:
@@ -77,9 +93,8 @@ def reverse_sweep(
     for node in reversed(nodes):
         if node is root:
             grads[node.serial] = 1.0
-        elif node.serial in arriving:
-            upstreams, locals_ = zip(*arriving.pop(node.serial), strict=True)
-            grads[node.serial] = (wide.chain_dot if len(upstreams) > 1 else ops.chain)(*upstreams, *locals_)
+        elif pairs := arriving.pop(node.serial, None):
+            grads[node.serial] = _chain_rule(pairs)
         else:
             continue
         for v, local in local_grads(node) if node.inputs else ():
@@ -87,13 +102,9 @@ def reverse_sweep(
     return grads
 
 
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Graphs have no cycles, and searching them for some takes half the time of a large trace."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
+def _chain_rule(pairs: list[tuple[Any, Any]]) -> Any:
+    """Σ upstream · local, over a node's uses."""
+    if len(pairs) == 1:
+        return ops.chain(*pairs[0])
+    upstreams, locals_ = zip(*pairs, strict=True)
+    return wide.chain_dot(*upstreams, *locals_)

@@ -11,6 +11,7 @@ from typing import Any
 from ..arguments import positive
 from ..core import functions, ops, wide
 from ..core.calls import obstruct
+from ..core.graph import collector_paused
 from ..core.row import Row
 from ..core.sequences import listed
 from ..core.value import Value, as_value
@@ -22,6 +23,7 @@ Activation = str | Callable[[Value], Value]
 Seed = int | random.Random | None
 
 MOST_WEIGHTS = 20_000_000  # each is a Python object of some 300 bytes
+NEURON_LABELS = ("_z_label", "_a_label")  # the attributes in which a Neuron keeps the names for its nodes
 
 ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
     "linear": operator.pos,
@@ -80,7 +82,10 @@ class Layer(Module):
     ) -> None:
         _require_room([positive("n_inputs", n_inputs), positive("n_neurons", n_neurons)])
         generator = _generator(seed)
-        self.neurons = [Neuron(n_inputs, activation, seed=generator, _place=(_depth, j + 1)) for j in range(n_neurons)]
+        with collector_paused():
+            self.neurons = [
+                Neuron(n_inputs, activation, seed=generator, _place=(_depth, j + 1)) for j in range(n_neurons)
+            ]
 
     def __call__(self, x: Iterable[Value | float]) -> list[Value]:
         row = x if type(x) is Row else as_row(reordered(self, x))

@@ -51,12 +51,12 @@ class Search:
         self._root, self._whole, self._probe = root, whole, probe
         self._route, self._found = Route.DIRECT, self.trained
         self._waiting: list[deque[tuple[Visitor, Any, str]]] = [deque() for _ in Route]
-        self._packages: set[str] = set()
+        self._packages: set[str] = set()  # those of the Modules, whose other classes count as the user's
         self._visitors: dict[type, Visitor] = {}
-        self._declared: dict[type, dict[str, Any]] = {}
+        self._declared: dict[type, dict[str, Any]] = {}  # each class's slots and class attributes
         self._parts: set[int] = set()  # known not to hold the root
 
-        self._visit(root, "")
+        self._visit(root, "")  # this goes down the direct route at once, and leaves the others waiting
         self.n_direct = len(self.trained.values)
         self._follow(Route.HELD)
         if not probe and (whole or self.derived.values or self._waiting[Route.HIDDEN]):
@@ -82,6 +82,9 @@ class Search:
             )
         return self
 
+    def weight_serials(self) -> set[int]:
+        return self.trained.values.keys() | self.frozen.values.keys()
+
     def hidden_weights(self) -> list[str]:
         return [name_of(place) for place in self.hidden.places().values()]
 
@@ -96,6 +99,7 @@ class Search:
         return [name_of(places[serial]) for serial in weights]
 
     def _follow(self, last: Route) -> None:
+        """Visit what is waiting, always on the earliest route that has something, up to this one."""
         while routes := [route for route in Route if route <= last and self._waiting[route]]:
             self._route = routes[0]
             self._found = {Route.FROZEN: self.frozen, Route.HIDDEN: self.hidden}.get(self._route, self.trained)
@@ -113,6 +117,7 @@ class Search:
         self._visitors[kind](item, path)
 
     def _visitor(self, kind: type) -> Visitor:
+        """What to do with an item of this type."""
         from .module import Module  # which builds on this class
 
         def later(route: Route, visit: Visitor) -> Visitor:
@@ -204,7 +209,7 @@ class Search:
     def _container(self, item: Any, path: str) -> None:
         if not self._is_new(item):
             return
-        if type(item) is list and _all_parameters(item):
+        if type(item) is list and all_parameters(item):
             self.entered.add(id(item))
             self._found.add_list(path, item)
         elif not holders.holds_only_data(item):
@@ -226,7 +231,7 @@ class Search:
         if item.dtype == object and item.ndim and self._is_new(item):
             if item.ndim > 1:
                 self._items(enumerate(item.__array__()), item, path)
-            elif _all_parameters(values := item.tolist()):
+            elif all_parameters(values := item.tolist()):
                 self.entered.add(id(item))
                 self._found.add_list(path, values)
             elif not holders.holds_only_data(values):
@@ -245,11 +250,10 @@ class Search:
 
 def weight_serials(model: Any) -> set[int]:
     """The serials of the weights that a model holds, trained or frozen. Unlike `parameters()`, it refuses nothing."""
-    found = Search(model, whole=True)
-    return found.trained.values.keys() | found.frozen.values.keys()
+    return Search(model, whole=True).weight_serials()
 
 
-def _all_parameters(items: list[Any]) -> bool:
+def all_parameters(items: Iterable[Any]) -> bool:
     for item in items:  # noqa: SIM110  (twice as quick as all(), and every weight passes through here)
         if type(item) is not Value or item.op is not PARAMETER:
             return False
