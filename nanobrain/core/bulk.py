@@ -65,7 +65,7 @@ def _read_quickly(slot: str, values: list[Value]) -> "Doubles | None":
     shortcut = _shortcut_for(values)
     if shortcut is None:
         return None
-    numbers = array("d", bytes(8 * len(values)))
+    numbers = array("d", [0.0]) * len(values)
     return numbers if shortcut("read", slot, values, numbers.buffer_info()[0]) == len(values) else None
 
 

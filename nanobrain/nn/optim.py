@@ -32,6 +32,7 @@ class Optimizer:
             raise ValueError("a parameter is listed twice, so it would take two steps; list each once")
         self.lr, self.weight_decay, self.clip = lr, weight_decay, clip
         self.steps = 0
+        self._decays: tuple[list[float], Column] = [], array("d")
         self.state = [array("d", [0.0]) * len(self.params) for _ in range(moments)]
         self.check()
 
@@ -62,19 +63,24 @@ class Optimizer:
             _within("lr", self.lr)
         if self.clip is not None and not _within("clip", self.clip):
             raise ValueError("clip must be above 0, or None")
-        decay: Any = self.weight_decay
-        if not is_real(decay) and len(decay) != len(self.params):
-            raise ValueError(f"weight_decay has {len(decay)} numbers for {len(self.params)} parameters")
-        for distinct in [decay] if is_real(decay) else set(decay):
-            _within("weight_decay", distinct)
+        self.decay()
 
     def rate(self, steps: int) -> float:
         """The learning rate once this many steps have been taken."""
         return _within(f"lr({steps})", self.lr(steps)) if callable(self.lr) else real(self.lr)
 
     def decay(self) -> float | Column | None:
+        """The weight decay, checked: one number, one for each parameter, or None for none."""
         decay: Any = self.weight_decay
-        return (real(decay) or None) if is_real(decay) else array("d", decay)
+        if is_real(decay):
+            return _within("weight_decay", decay) or None
+        if len(decay) != len(self.params):
+            raise ValueError(f"weight_decay has {len(decay)} numbers for {len(self.params)} parameters")
+        if (numbers := list(decay)) != self._decays[0]:  # far quicker than checking them at every step
+            for distinct in set(numbers):
+                _within("weight_decay", distinct)
+            self._decays = numbers, array("d", numbers)
+        return self._decays[1]
 
     def propose(self) -> Sequence[Column]:
         """The weights and each moment after the next step."""
