@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core.arrays import value_array
 from ..core.calls import Dice
@@ -16,7 +17,7 @@ from ..core.sequences import listed
 from ..core.value import Value, as_value
 from ..explanation.record import Record
 from .report import Entry, Report, automatic, close
-from .slips import likely_slip
+from .slips import TRANSPOSED, likely_slip, share_a_factor
 
 ABSOLUTE, RELATIVE = 1e-8, 1e-5
 
@@ -26,6 +27,7 @@ def gradcheck(f: Callable[[Any], Any], at: Any, expected: Callable[[Any], Any] |
 
     If `at` is a number, f takes one Value; if it is a sequence, f takes a sequence of Values. `at` may also
     hold Values, such as `model.parameters()`, which f may then use directly. They are left as they were.
+    If just one number of `expected(at)` is wrong, `expected` is called again nearby, to tell what the slip is.
     """
     single = isinstance(at, Value) or is_real(at)
     given = [at] if single else listed(at, "gradcheck")
@@ -46,22 +48,36 @@ def gradcheck(f: Callable[[Any], Any], at: Any, expected: Callable[[Any], Any] |
         return as_value(outputs[0])
 
     y = run()
-    claims = [] if expected is None else _claims(expected(at))
-    if expected is not None and len(claims) != len(xs):
+    names = [x.label or label for x, label in zip(xs, labels, strict=True)]
+    gradients = automatic(y, xs)
+    measured = [_measure(run, x, y.data) for x in xs]
+    entries = list(map(_judge, names, gradients, measured))
+    if expected is None:
+        return Report(("automatic", "finite difference"), entries)
+
+    answer = _numbers(expected(at))
+    claims = answer.ravel().tolist()
+    if len(claims) != len(xs):
         raise ValueError(f"expected(at) gave {len(claims)} numbers for {len(xs)} inputs")
-    entries = []
-    for i, (x, g) in enumerate(zip(xs, automatic(y, xs), strict=True)):
-        measured = _measure(run, x, y.data)
-        entry = _judge(x.label or labels[i], g, measured)
-        if claims:
-            right = close(claims[i], g, ABSOLUTE, RELATIVE) or measured.spans(claims[i])
-            note = entry.note
-            if entry.ok and not right:
-                note = likely_slip(Record(y, "gradcheck"), x, g, claims[i])
-            error = entry.error if right and measured.kink else float(np.max([entry.error, abs(claims[i] - g)]))
-            entry = Entry(entry.name, (*entry.numbers, claims[i]), error, entry.ok and right, note)
-        entries.append(entry)
-    return Report(("automatic", "finite difference", "expected")[: 3 if claims else 2], entries)
+
+    def is_right(i: int, claim: float) -> bool:
+        return close(claim, gradients[i], ABSOLUTE, RELATIVE) or measured[i].spans(claim)
+
+    wrong = [i for i, claim in enumerate(claims) if not is_right(i, claim)]
+    transposed = all(is_right(i, claim) for i, claim in enumerate(answer.T.ravel().tolist()))
+    pairs = [(claims[i], gradients[i]) for i in wrong]
+    if len(wrong) == 1:  # any one number is some factor times another, so look for the same factor elsewhere
+        pairs.append(_nearby(run, xs, at, expected, wrong[0]))
+    factor = share_a_factor(pairs)
+
+    record, named = Record(y, "gradcheck"), dict(zip(xs, names, strict=True))
+    for i, (entry, g, claim) in enumerate(zip(entries, gradients, claims, strict=True)):
+        right, note = is_right(i, claim), entry.note
+        if entry.ok and not right:
+            note = TRANSPOSED if transposed else likely_slip(record, named, xs[i], g, claim, factor)
+        error = entry.error if right and measured[i].kink else float(np.max([entry.error, abs(claim - g)]))
+        entries[i] = Entry(entry.name, (*entry.numbers, claim), error, entry.ok and right, note)
+    return Report(("automatic", "finite difference", "your answer"), entries)
 
 
 def _argument_name(f: Callable[[Any], Any]) -> str:
@@ -70,10 +86,33 @@ def _argument_name(f: Callable[[Any], Any]) -> str:
     return names[0] if names and names[0] not in ("_", "self") else "x"
 
 
-def _claims(answer: Any) -> list[float]:
-    if answer is None:
+def _numbers(answer: Any) -> NDArray[np.float64]:
+    """A student's answer as floats, in the shape that it was given."""
+    items = np.array(answer, object)
+    if any(g is None for g in items.flat):
         raise TypeError("expected(at) gave None in place of a derivative for each input; does it lack a return?")
-    return [as_value(g).data for g in np.ravel(np.array(answer, object))]
+    return np.array([as_value(g).data for g in items.flat]).reshape(items.shape)
+
+
+def _nearby(
+    run: Callable[[], Value], xs: list[Value], at: Any, expected: Callable[[Any], Any], i: int
+) -> tuple[float, float]:
+    """The student's answer for input i, and its gradient, at a second point. They are nan if there is none."""
+    before = [x.data for x in xs]
+    try:
+        for k, x in enumerate(xs):  # each moves by a different share, as x/y would not feel the same one
+            x.data = x.data * (1 - 0.1 / (k + 1)) if x.data else 0.1 / (k + 1)
+        if isinstance(at, Value) or is_real(at):
+            point: Any = at if isinstance(at, Value) else xs[0].data
+        else:
+            moved = [x if x is old else x.data for x, old in zip(xs, at, strict=True)]
+            point = np.array(moved) if isinstance(at, np.ndarray) else moved
+        return float(_numbers(expected(point)).flat[i]), automatic(run(), xs)[i]
+    except Exception:  # nobody promised that either function works there, and only a hint depends on it
+        return math.nan, math.nan
+    finally:
+        for x, data in zip(xs, before, strict=True):
+            x.data = data
 
 
 class Measurement(NamedTuple):

@@ -1,6 +1,7 @@
 import math
 import random
 
+import numpy as np
 import pytest
 from programs import random_program
 
@@ -98,12 +99,12 @@ S = 1 / (1 + math.exp(-2.1))  # σ(3w) at w = 0.7
     [
         (2 * (S - 1) * S * (1 - S) * 3 + math.cos(0.7), "All agree"),
         (-(2 * (S - 1) * S * (1 - S) * 3 + math.cos(0.7)), "wrong sign"),
-        ((2 * (S - 1) * S * (1 - S) * 3 + math.cos(0.7)) / 2, "constant factor: it is 1/2 times"),
-        (2 * (S - 1) * 3 + math.cos(0.7), "missing the local derivative of sigmoid"),
-        (2 * (S - 1) * S * (1 - S) * 3, "missing a path: from w through sin"),
-        (0, "expected is 0, but the gradient is not"),
-        (1e-40, "expected is nearly 0"),
-        (123.456, "differs from both"),
+        (round(2 * (S - 1) * S * (1 - S) * 3 + math.cos(0.7), 3), "was a number rounded"),
+        (2 * (S - 1) * 3 + math.cos(0.7), "missing the local derivative of σ(3·w) by 3·w: 0.09719"),
+        (2 * (S - 1) * S * (1 - S) * 3, "missing a path from w to sin(w)"),
+        (0, "your answer is 0, but the gradient is not"),
+        (1e-40, "your answer is nearly 0"),
+        (123.456, "no usual slip explains it"),
     ],
 )
 def test_a_students_slip_is_named(answer, words):
@@ -127,26 +128,91 @@ def test_an_input_is_named_as_the_function_names_it(f, at, names):
     assert [entry.name for entry in nb.gradcheck(f, at).entries] == names
 
 
-def test_an_answer_with_no_return_is_told_so():
+@pytest.mark.parametrize("answer", [None, [None]])
+def test_an_answer_with_no_return_is_told_so(answer):
     with pytest.raises(TypeError, match="lack a return"):
-        nb.gradcheck(nb.sin, 1, expected=lambda x: None)
+        nb.gradcheck(nb.sin, 1, expected=lambda x: answer)
+
+
+def notes(f, at, expected):
+    return [entry.note for entry in nb.gradcheck(f, at, expected).entries]
 
 
 def test_a_forgotten_inner_derivative_is_named():
-    assert "inner add" in str(nb.gradcheck(lambda x: nb.sin(x * x + 2 * x), 0.7, lambda x: math.cos(x * x + 2 * x)))
+    [note] = notes(lambda x: nb.sin(x * x + 2 * x), 0.7, lambda x: math.cos(x * x + 2 * x))
+    assert note == "your answer is missing the inner derivative, of x² + 2·x by x: 3.4"
 
 
-def test_a_note_says_what_its_made_up_names_stand_for_and_fits_a_notebook():
+def test_a_note_speaks_of_your_answer_in_formulas_and_fits_a_notebook():
     text = str(nb.gradcheck(lambda x: nb.sin(3 * x), 0.5, lambda x: math.cos(3 * x)))
-    assert "du₁/dx = 3" in text
-    assert "where u₁ = 3·x" in text
+    assert "x: your answer is missing the local derivative of 3·x by x: 3;" in text
+    assert "expected" not in text
     assert max(map(len, text.splitlines())) <= 80
+
+
+def test_a_note_uses_labels_as_typed_and_the_name_of_the_row():
+    [note] = notes(lambda w: w * nb.sin(w).named("{sin w}"), nb.Value(2), lambda w: math.sin(w.data))
+    assert note == "your answer is missing a path from w to {sin w}"
+
+
+def test_an_answer_that_counts_one_use_of_many_is_told_so():
+    [note] = notes(lambda x: nb.sin(x) + nb.exp(x) + x**3, 0.5, math.exp)
+    assert note == "your answer counts only one of the 3 uses of x, in exp(x)"
+
+
+def test_a_small_omission_is_not_taken_for_rounding():
+    [note] = notes(lambda x: nb.tanh(x), 0.02, lambda x: 1)
+    assert "missing the local derivative of tanh(x) by x" in note
+
+
+@pytest.mark.parametrize("at", [0.7, 0, nb.Value(0.7)])
+def test_a_factor_in_one_row_is_named_if_it_holds_at_a_second_point(at):
+    before = repr(at)
+    assert notes(nb.exp, at, lambda x: nb.exp(x) / 2) == [
+        "your answer is off by a factor: it is 1/2 times the gradient"
+    ]
+    assert repr(at) == before
+
+
+@pytest.mark.parametrize("kind", [list, tuple, np.array])
+def test_a_factor_in_one_row_of_several_is_named(kind):
+    first, second = notes(lambda x: x[0] * x[1], kind([2, 3]), lambda x: [x[1], -5 * x[0]])
+    assert (first, second) == ("", "your answer is off by a factor: it is −5 times the gradient")
+
+
+@pytest.mark.parametrize(
+    ("f", "at", "answer"),
+    [
+        (lambda x: x**3, 2, lambda x: 3 * x**3),  # twice the gradient, but only at 2
+        (lambda x: x**3, 2, lambda x: {2: 24}[x]),  # no answer at any other point
+        (lambda x: x[0] / x[1], [3, 2], lambda x: [1 / x[1], -(x[0] ** 2) / x[1] ** 3]),  # x[0]/x[1] times too much
+        (lambda x: x[0] * x[1], [5, 2], lambda x: x),  # 5/2 times in one row, and 2/5 in the other
+    ],
+)
+def test_a_factor_that_is_a_coincidence_is_not_named(f, at, answer):
+    report = nb.gradcheck(f, at, answer)
+    assert not report.ok
+    assert "factor" not in str(report)
+
+
+def test_a_factor_that_all_rows_share_is_named_though_it_is_no_fraction():
+    found = notes(lambda x: x[0] * x[1], [5, 2], lambda x: [0.4576 * x[1], 0.4576 * x[0]])
+    assert found == ["your answer is off by a factor: it is 0.4576 times the gradient"] * 2
+
+
+def test_a_transposed_answer_is_told_so():
+    def f(w):
+        return np.array([1, 10]) @ np.reshape(w, (2, 3)) @ np.array([1, 2, 3])
+
+    assert nb.gradcheck(f, [0.5] * 6, lambda w: [[1, 2, 3], [10, 20, 30]]).ok
+    found = notes(f, [0.5] * 6, lambda w: [[1, 10], [2, 20], [3, 30]])
+    assert found == ["", *["your answer is transposed: swap its rows and its columns"] * 4, ""]
 
 
 def test_rows_with_one_note_share_it():
     text = str(nb.gradcheck(lambda w: w[0] * w[1], [1, 2], lambda w: [0, 0]))
     assert text.count("WRONG") == 2
-    assert "w[0], w[1]: expected is 0, but the gradient is not" in text.splitlines()
+    assert "w[0], w[1]: your answer is 0, but the gradient is not" in text.splitlines()
 
 
 def test_find_nan_names_the_op_and_operands():
