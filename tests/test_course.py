@@ -25,6 +25,25 @@ COURSE = Path(__file__).parents[1] / "docs" / "course"
 CHAPTERS = sorted(COURSE.glob("*.ipynb"))
 MOST_BYTES = 400_000
 
+# Plausible wrong answers. Each is an exercise, a piece of its solution, and what stands in the place of that piece.
+WRONG_ANSWERS = [
+    ("1.1", "x * math.cos(x)", "2 * math.cos(x)"),
+    ("1.3", "if v not in uses:", "if True:"),
+    ("1.3", "if uses[v] == 0:", "if v not in queue:"),
+    ("1.3", "uses[v] == 0:\n                queue.append(v)", "v not in queue: queue.insert(queue.index(node) + 1, v)"),
+    (
+        "1.3",
+        "node.inputs, node.local_grads, strict=True):\n            v.grad += node.grad * local\n"
+        "            uses[v] -= 1\n            if uses[v] == 0:",
+        "node.inputs[::-1], node.local_grads[::-1]):\n            v.grad += node.grad * local\n"
+        "            if v not in queue:",
+    ),
+    ("2.3", "(1 - q**2) * 0.5", "0.5"),
+    ("4.2", "return gradient", "return [2, 7, 7, 5]"),
+    ("4.2", "return gradient", "return [2, 7, 5, 2, 7, 7, 7, 5][: len(signal)]"),
+    ("4.3", "for t in 3, 2, 1:", "for t in 3, 2:"),
+]
+
 each_chapter = pytest.mark.parametrize("path", CHAPTERS, ids=lambda path: path.stem)
 
 
@@ -60,6 +79,15 @@ def solutions(notebook):
             yield solution + marking
 
 
+def wrong_answers(path):
+    """The code of each wrong answer to the chapter's exercises, with its call of gradcheck."""
+    for number, solution in enumerate(solutions(read(path)), start=1):
+        for exercise, right, wrong in WRONG_ANSWERS:
+            if exercise == f"{path.name[0]}.{number}":
+                assert right in solution
+                yield solution.replace(right, wrong)
+
+
 def text_of(cell):
     return "".join(output.get("text") or output.data["text/plain"] + "\n" for output in cell.outputs)
 
@@ -81,7 +109,7 @@ def test_a_chapter_prints_what_is_stored_and_marks_its_exercises(path, tmp_path,
     for name in ("DISPLAY", "MPLBACKEND"):
         monkeypatch.delenv(name, raising=False)
     stored, today = read(path), read(path)
-    today.cells += [nbformat.v4.new_code_cell(code) for code in solutions(stored)]
+    today.cells += [nbformat.v4.new_code_cell(code) for code in (*solutions(stored), *wrong_answers(path))]
     NotebookClient(today, skip_cells_with_tag="none", resources={"metadata": {"path": tmp_path}}).execute()
 
     for old, new in zip(stored.cells, today.cells, strict=False):
@@ -92,12 +120,14 @@ def test_a_chapter_prints_what_is_stored_and_marks_its_exercises(path, tmp_path,
             assert words_of(new) == words_of(old), old.source
             assert kinds_of(new) == kinds_of(old), old.source
         if has_tag(old, "exercise"):
-            assert re.search(r"WRONG\n.*: expected", text_of(new)), old.source
+            assert re.search(r"WRONG\n.*: your answer", text_of(new), re.S), old.source
 
-    solved = today.cells[len(stored.cells) :]
-    assert len(solved) == 3
-    for cell in solved:
+    assert len(list(solutions(stored))) == 3
+    answers = today.cells[len(stored.cells) :]
+    for cell in answers[:3]:
         assert "All agree" in text_of(cell), cell.source
+    for cell in answers[3:]:
+        assert "WRONG" in text_of(cell), cell.source
 
 
 @each_chapter
