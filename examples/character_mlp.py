@@ -40,7 +40,8 @@ def sample(model, letters):
 
 if __name__ == "__main__":
     random.seed(0)
-    words = Path(sys.argv[1]).read_text("utf-8").split()
+    if len(sys.argv) != 2 or len(words := Path(sys.argv[1]).read_text("utf-8").split()) < 10:
+        sys.exit("Give it a file of at least 10 words, split by spaces or lines. It learns best from many thousands.")
     random.shuffle(words)
     letters, tenth = [" ", *sorted(set("".join(words)))], len(words) // 10
     held, (X, y) = windows(words[:tenth], letters), windows(words[tenth:], letters)

@@ -70,6 +70,15 @@ def test_a_language_model_comes_near_the_entropy_of_its_words_and_spells_like_th
     assert sum({word[i : i + 2] for i in range(0, len(word), 2)} <= set(SYLLABLES) for word in samples) >= 8
 
 
+@pytest.mark.parametrize("arguments", [[], ["few.txt"]])
+@pytest.mark.parametrize("name", ["character_mlp", "gpt"])
+def test_a_language_model_says_what_file_it_needs(name, arguments, monkeypatch):
+    Path("few.txt").write_text("too few words")
+    monkeypatch.setattr(sys, "argv", [name, *arguments])
+    with pytest.raises(SystemExit, match="at least 10 words"):
+        run(name)
+
+
 def test_the_gpt_has_the_weights_of_microgpt_in_under_80_lines():
     assert len(import_module("gpt").GPT(27).parameters()) == 4192
     assert len((FOLDER / "gpt.py").read_text("utf-8").splitlines()) < 80

@@ -59,7 +59,8 @@ class Neuron(Module):
     def __call__(self, x: Iterable[Value | float]) -> Value:
         row = x if type(x) is Row else as_row(reordered(self, x))
         if len(row) != len(self.w):
-            raise ValueError(f"this neuron takes {len(self.w)} inputs, but the row has {len(row)}")
+            hint = "; a table of one row is written [[x1, x2]]" if len(row) == 1 else ""
+            raise ValueError(f"this neuron takes {len(self.w)} inputs, but the row has {len(row)}{hint}")
         z = wide.dot_node(self.w, row) + self.b
         activate = ACTIVATIONS[self.activation] if isinstance(self.activation, str) else self.activation
         a = activate(z)

@@ -75,7 +75,8 @@ def load(path: PathLike, *, into: M) -> M: ...
 def load(path: PathLike, *, into: Module | None = None) -> Any:
     """Read a model. A custom Module must be given as `into`, and is filled wholly or not at all."""
     if into is not None and not isinstance(into, Module):
-        raise TypeError(f"into must be a Module, got {type(into).__name__}")
+        given = f"the class itself; write into={into.__name__}(…)" if isinstance(into, type) else type(into).__name__
+        raise TypeError(f"into must be a Module, got {given}")
     with collector_paused(), reading(path) as document:
         architecture = field(document, "model", dict)
         saved = ungroup(field(document, "parameters", dict), "parameters")

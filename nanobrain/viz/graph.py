@@ -29,7 +29,7 @@ def draw_nodes(record: Record, nodes: Sequence[Value], direction: str) -> str:
     ids = {v: f"n{i}" for i, v in enumerate(shown)}
     left_out = [v for v in nodes if v not in ids]
     edges = [edge for v in shown if v.inputs for edge in record.edges(v) if edge.source in ids]
-    caption = [f"Edges carry local derivatives. {style.legend('gradient')}."] if edges else []
+    caption = [f"An arrow's number is a local derivative. {style.legend('gradient passed back')}."] if edges else []
     if len(edges) > MOST_EDGES:
         caption.append(f"Of {len(edges):,} edges, only one is drawn between any two nodes.")
         edges = list({(edge.source, edge.node): edge for edge in edges}.values())

@@ -116,7 +116,7 @@ def box(
     shape = {"parameter": ' STYLE="ROUNDED"', "constant": ' STYLE="DASHED"'}.get(kind, "")
     return (
         f'<<TABLE BORDER="{border}" COLOR="{edge}" BGCOLOR="{FILLS[kind]}" CELLBORDER="0" CELLSPACING="0" '
-        f'CELLPADDING="2"{shape}><TR><TD COLSPAN="2">{title}</TD></TR>{cells}</TABLE>>'
+        f'CELLPADDING="3"{shape}><TR><TD COLSPAN="2">{title}</TD></TR>{cells}</TABLE>>'
     )
 
 

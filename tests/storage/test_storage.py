@@ -351,3 +351,8 @@ def test_a_long_key_over_a_long_list_is_refused_in_little_memory(path, section):
 def test_an_optimiser_that_version_1_cannot_describe_makes_a_version_2_file(path, make):
     nb.save(model := nb.Neuron(2), path, optimizer=make(model.parameters()))
     assert json.loads(path.read_text())["version"] == 2
+
+
+def test_a_class_as_into_is_told_to_make_a_model(tmp_path):
+    with pytest.raises(TypeError, match=r"write into=MLP\(…\)"):
+        nb.load(tmp_path / "model.json", into=nb.MLP)

@@ -162,3 +162,8 @@ def test_a_masked_point_is_missing(data):
 def test_points_are_plain_numbers(x):
     with pytest.raises(ValueError, match="plain numbers"):
         as_points(x, np.float64)
+
+
+def test_one_flat_row_is_told_how_to_write_a_table():
+    with pytest.raises(ValueError, match=r"one row is written \[\["):
+        nb.predict(nb.Neuron(2), [0.3, 0.1])

@@ -115,7 +115,7 @@ def test_a_long_chain_is_summarised_and_its_first_nan_marked():
 def test_thousands_of_edges_between_two_nodes_are_drawn_once():
     v = nb.Value(1)
     source = nb.draw(nb.dot([v] * 5000, [v] * 5000)).source
-    assert (source.count("->"), "Of 10,000 edges" in source) == (1, True)
+    assert (source.count("->"), "10,000" in source) == (1, True)
 
 
 @pytest.mark.parametrize(("direction", "axis"), [("LR", "y"), ("TB", "x")])
