@@ -163,8 +163,8 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
 
         def on_epoch(history: History) -> bool:
             nonlocal best, best_numbers, stalled
-            w = np.frombuffer(bulk.read_data(ws))
-            penalty = 0.5 * decay * float(w @ w)
+            # Not w @ w: the BLAS's threads would spin on beside ours, and the next epoch would take a third longer.
+            penalty = 0.5 * decay * float(np.square(bulk.read_data(ws)).sum())
             self.n_iter_, self.loss_ = len(history.loss), history.loss[-1] / self._loss_terms + penalty
             self.loss_curve_.append(self.loss_)
             self._say(f"Iteration {self.n_iter_}, loss = {self.loss_:.8f}")
