@@ -40,8 +40,9 @@ def sample(model, letters):
 
 if __name__ == "__main__":
     random.seed(0)
-    if len(sys.argv) != 2 or len(words := Path(sys.argv[1]).read_text("utf-8").split()) < 10:
-        sys.exit("Give it a file of at least 10 words, split by spaces or lines. It learns best from many thousands.")
+    has_file = len(sys.argv) == 2 and Path(sys.argv[1]).exists()
+    if not has_file or len(words := Path(sys.argv[1]).read_text("utf-8").split()) < 10:
+        sys.exit("Name a file that exists and has at least 10 words, split by spaces or lines. Thousands work best.")
     random.shuffle(words)
     letters, tenth = [" ", *sorted(set("".join(words)))], len(words) // 10
     held, (X, y) = windows(words[:tenth], letters), windows(words[tenth:], letters)

@@ -65,8 +65,9 @@ class GPT(nb.Module):
 
 if __name__ == "__main__":
     random.seed(1)
-    if len(sys.argv) != 2 or len(words := Path(sys.argv[1]).read_text("utf-8").split()) < 10:
-        sys.exit("Give it a file of at least 10 words, split by spaces or lines. It learns best from many thousands.")
+    has_file = len(sys.argv) == 2 and Path(sys.argv[1]).exists()
+    if not has_file or len(words := Path(sys.argv[1]).read_text("utf-8").split()) < 10:
+        sys.exit("Name a file that exists and has at least 10 words, split by spaces or lines. Thousands work best.")
     letters = [" ", *sorted(set("".join(words)))]  # a space, token 0, begins and ends each word
     rows = [[letters.index(c) for c in f" {word} "[: BLOCK + 1]] for word in random.sample(words, len(words))]
     held, rows = rows[: len(rows) // 10], rows[len(rows) // 10 :]

@@ -70,7 +70,7 @@ def test_a_language_model_comes_near_the_entropy_of_its_words_and_spells_like_th
     assert sum({word[i : i + 2] for i in range(0, len(word), 2)} <= set(SYLLABLES) for word in samples) >= 8
 
 
-@pytest.mark.parametrize("arguments", [[], ["few.txt"]])
+@pytest.mark.parametrize("arguments", [[], ["few.txt"], ["absent.txt"]])
 @pytest.mark.parametrize("name", ["character_mlp", "gpt"])
 def test_a_language_model_says_what_file_it_needs(name, arguments, monkeypatch):
     Path("few.txt").write_text("too few words")

@@ -42,7 +42,7 @@ def likely_slip(record: Record, names: dict[Value, str], x: Value, right: float,
         return "your answer is close; was a number rounded, or a small term left out?"
     if factor:
         slips.append(f"is off by a factor: it is {_fraction(claim / right)} times the gradient")
-    return "your answer " + (";\nor it ".join(slips) or "is not the gradient, and no usual slip explains it")
+    return "your answer " + (";\nor it ".join(slips) or "is not the gradient; go through the chain rule link by link")
 
 
 def _fraction(x: float) -> str:
@@ -90,4 +90,8 @@ def _with_formulas(record: Record, names: dict[Value, str], words: str, lower: V
             return notation.figure(record.values[v])
         return notation.write_with(v.op, v.inputs, lambda u: term(u, depth - 1)) if depth else notation.DOTS
 
-    return words.format(lower=term(lower, FORMULA_DEPTH - 1).text, upper=term(upper, FORMULA_DEPTH).text)
+    below, above = term(lower, FORMULA_DEPTH - 1), term(upper, FORMULA_DEPTH)
+    if notation.DOTS.text in below.text and len(upper.inputs) == 1 and upper.inputs[0] is lower:
+        below = notation.name("u")  # "tanh(u) by u" says more than half a formula does
+        above = notation.write_with(upper.op, upper.inputs, lambda _: below)
+    return words.format(lower=below.text, upper=above.text)

@@ -104,7 +104,7 @@ S = 1 / (1 + math.exp(-2.1))  # σ(3w) at w = 0.7
         (2 * (S - 1) * S * (1 - S) * 3, "missing a path from w to sin(w)"),
         (0, "your answer is 0, but the gradient is not"),
         (1e-40, "your answer is nearly 0"),
-        (123.456, "no usual slip explains it"),
+        (123.456, "go through the chain rule link by link"),
     ],
 )
 def test_a_students_slip_is_named(answer, words):
@@ -141,6 +141,13 @@ def notes(f, at, expected):
 def test_a_forgotten_inner_derivative_is_named():
     [note] = notes(lambda x: nb.sin(x * x + 2 * x), 0.7, lambda x: math.cos(x * x + 2 * x))
     assert note == "your answer is missing the inner derivative, of x² + 2·x by x: 3.4"
+
+
+def test_a_forgotten_slope_of_a_long_formula_is_named_by_its_function():
+    row = np.array([1.0, -2.0, 0.5])
+    found = notes(lambda w: nb.tanh(row @ w), [0.1, 0.2, 0.3], lambda w: row)
+    slope = 1 - math.tanh(-0.15) ** 2
+    assert all(f"missing the local derivative of tanh(u) by u: {slope:.4g}" in note for note in found)
 
 
 def test_a_note_speaks_of_your_answer_in_formulas_and_fits_a_notebook():
